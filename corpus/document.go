@@ -1,0 +1,75 @@
+// Package corpus holds the plain types that every other package shares:
+// documents, chunks, labels, bundles, manifests and refusals.
+//
+// The JSON names are the API's. The ledger stores the same types as CBOR under
+// the same names, so renaming a field changes the stored format too.
+package corpus
+
+import "time"
+
+// The limits on input. Each is refused by name, with code TooLarge.
+const (
+	MaxQueryBytes   = 32 << 10
+	MaxBudget       = 1_000_000
+	MaxPassages     = 200
+	MaxTextBytes    = 32 << 20
+	MaxRequestBytes = 64 << 20
+	MaxFileBytes    = 256 << 20
+	MaxBatch        = 10_000
+	MaxGroups       = 10_000
+	MaxNameBytes    = 1 << 10  // an id, a source or a principal
+	MaxTitleBytes   = 4 << 10  // a title or a URI
+	MaxMetaBytes    = 64 << 10 // all of a document's metadata
+)
+
+// A Format says how a document's text is structured.
+type Format string
+
+// The formats. The empty format means Markdown.
+const (
+	Markdown  Format = "markdown"
+	PlainText Format = "text"
+)
+
+// A Document is one write: a revision of a document, or its deletion.
+type Document struct {
+	ID         string            `json:"id" doc:"Unique within the tenant."`
+	Title      string            `json:"title,omitempty"`
+	Text       *string           `json:"text,omitempty" doc:"Required unless deleted is true. A form feed starts a new page."`
+	Format     Format            `json:"format,omitempty" enum:"markdown,text" doc:"Markdown unless given. Plain text has no headings or tables."`
+	Source     string            `json:"source,omitempty" doc:"The system the document comes from."`
+	URI        string            `json:"uri,omitempty"`
+	Meta       map[string]string `json:"meta,omitempty" doc:"Filtered on as meta.NAME."`
+	ValidFrom  *time.Time        `json:"valid_from,omitempty" doc:"When this revision, or this deletion, takes effect."`
+	ValidTo    *time.Time        `json:"valid_to,omitempty" doc:"When this revision stops applying."`
+	Supersedes []string          `json:"supersedes,omitzero" doc:"Documents that this one replaces. Absent keeps the list; empty withdraws it."`
+	Access     *Label            `json:"access,omitempty" doc:"Absent keeps the label. A new document without one is private to its writer."`
+	Sections   []Rule            `json:"sections,omitzero" doc:"Absent keeps the rules; empty removes them."`
+	IfRevision *int              `json:"if_revision,omitempty" doc:"Refuse unless this is the last revision written; 0 means that none exists."`
+	Deleted    bool              `json:"deleted,omitempty"`
+}
+
+// A Span is the bytes [Start, End) of a revision's text.
+type Span struct {
+	Start int `json:"start" minimum:"0"`
+	End   int `json:"end" minimum:"0"`
+}
+
+// Of returns the part of text that s covers.
+func (s Span) Of(text string) string { return text[s.Start:s.End] }
+
+// Len returns the number of bytes in s.
+func (s Span) Len() int { return s.End - s.Start }
+
+// Overlaps reports whether s and t share a byte.
+func (s Span) Overlaps(t Span) bool { return max(s.Start, t.Start) < min(s.End, t.End) }
+
+// A Chunk is the unit of search and of access: a span of one revision's text.
+//
+// Chunks that continue each other touch: one's End is the next one's Start.
+type Chunk struct {
+	Span
+	Lead     Span     // text shown before the span, such as its table's header; usually empty
+	Headings []string // the headings above the span, outermost first
+	Page     int      // the page on which the span starts, or 0 in text without pages
+}
