@@ -47,6 +47,8 @@ type Document struct {
 	Sections   []Rule            `json:"sections,omitzero" doc:"Absent keeps the rules; empty removes them."`
 	IfRevision *int              `json:"if_revision,omitempty" doc:"Refuse unless this is the last revision written; 0 means that none exists."`
 	Deleted    bool              `json:"deleted,omitempty"`
+
+	RenamedFrom string `json:"renamed_from,omitempty" doc:"The document's former id. That document is deleted, and this one takes over its labels."`
 }
 
 // A Span is the bytes [Start, End) of a revision's text.
@@ -73,3 +75,13 @@ type Chunk struct {
 	Headings []string // the headings above the span, outermost first
 	Page     int      // the page on which the span starts, or 0 in text without pages
 }
+
+// A Cut is a revision as one bundle sees it: its chunks and their vectors.
+type Cut struct {
+	Chunks  []Chunk
+	Keys    []VectorKey
+	Vectors [][]float32
+}
+
+// A VectorKey names a vector by its tenant, embedder and text.
+type VectorKey [16]byte

@@ -45,3 +45,26 @@ type Rule struct {
 	Range   *Span  `json:"range,omitempty" doc:"Bytes of the text's UTF-8."`
 	Access  Label  `json:"access"`
 }
+
+// Access is everything that limits the reading of one revision.
+type Access struct {
+	Label    Label  `json:"access"`
+	Sections []Rule `json:"sections,omitempty"`
+}
+
+// Equal reports whether l and m say the same, entry for entry.
+func (l Label) Equal(m Label) bool {
+	return (l.Allow == nil) == (m.Allow == nil) && slices.Equal(l.Allow, m.Allow) &&
+		slices.Equal(l.Deny, m.Deny) && l.Classification.Rank() == m.Classification.Rank()
+}
+
+// Equal reports whether r and s put one label on one part.
+func (r Rule) Equal(s Rule) bool {
+	sameRange := r.Range == s.Range || r.Range != nil && s.Range != nil && *r.Range == *s.Range
+	return r.Heading == s.Heading && sameRange && r.Access.Equal(s.Access)
+}
+
+// Equal reports whether a and b have the same label and rules.
+func (a Access) Equal(b Access) bool {
+	return a.Label.Equal(b.Label) && slices.EqualFunc(a.Sections, b.Sections, Rule.Equal)
+}

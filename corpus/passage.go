@@ -2,9 +2,6 @@ package corpus
 
 import "time"
 
-// A Seq numbers an entry of the ledger. A revision is known by its entry's Seq.
-type Seq int64
-
 // A Flag warns the reader of a passage. Flags appear in its frame too.
 type Flag string
 
