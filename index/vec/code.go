@@ -25,10 +25,11 @@ func Stride(dims int) int { return (dims + 63) &^ 63 }
 // that brings it to unit length. A zero vector has cosine 0 with everything.
 func Encode(code []byte, v []float32) (scale float32) {
 	clear(code[:Stride(len(v))])
-	var peak float32
+	var greatest uint32 // magnitudes order as their bits do, which is quicker
 	for _, x := range v {
-		peak = max(peak, x, -x)
+		greatest = max(greatest, math.Float32bits(x)&^(1<<31))
 	}
+	peak := math.Float32frombits(greatest)
 	if !(peak > 0 && peak <= math.MaxFloat32) { // NaN too: its integer differs by architecture
 		return 0
 	}
@@ -79,7 +80,7 @@ func (q Query) Cosines(out []float32, codes []byte, scales []float32, rows []uin
 
 // Cosine returns the cosine between two codes, each one stride long.
 func Cosine(a, b []byte, scaleA, scaleB float32) float32 {
-	if len(a) != len(b) || len(a) != Stride(len(a)) {
+	if len(a) == 0 || len(a) != len(b) || len(a) != Stride(len(a)) {
 		panic("vec: codes are not one stride long")
 	}
 	return float32(float32(dot(a, b)) * float32(scaleA*scaleB))

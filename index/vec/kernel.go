@@ -1,7 +1,5 @@
 package vec
 
-import "math/bits"
-
 // These are the portable kernels, and the contracts of those in assembly.
 
 // cosinesGo is Cosines for a query that is one stride long.
@@ -28,19 +26,30 @@ func dotGo(a, b []byte) (sum int32) {
 
 // siftGo scores one block for each word of mask, which must fit in a batch.
 func siftGo(b *batch, tables []table, sketches []byte, mask []uint64, floor uint16) {
-	for i, word := range mask {
-		block := sketches[i*len(tables)/2*Block:]
-		b.passed[i] = 0
-		for ; word != 0; word &= word - 1 {
-			r := bits.TrailingZeros64(word)
-			var score uint16
-			for t, at := 1, column(r); t < len(tables); t, at = t+2, at+Block {
-				score += uint16(tables[t-1][block[at]&15] + tables[t][block[at]>>4])
+	var sums [batchBlocks][Block]uint16 // by column
+	size := len(tables) / 2 * Block
+	for t := 0; t < len(tables); t += 4 {
+		var first, second [256]uint8 // the tables of two lines, by whole bytes
+		for x := range 256 {
+			first[x] = tables[t][x&15] + tables[t+1][x>>4]
+			second[x] = tables[t+2][x&15] + tables[t+3][x>>4]
+		}
+		for i, word := range mask {
+			if word == 0 {
+				continue
 			}
-			if score >= floor {
-				b.scores[i][r] = score
-				b.passed[i] |= 1 << r
+			pair, sum := (*[2 * Block]byte)(sketches[i*size+t/2*Block:]), &sums[i]
+			for c := range Block {
+				sum[c] += uint16(first[pair[c]] + second[pair[Block+c]])
 			}
 		}
+	}
+	for i, word := range mask {
+		for r := range Block {
+			if b.scores[i][r] = sums[i][column(r)]; b.scores[i][r] < floor {
+				word &^= 1 << r
+			}
+		}
+		b.passed[i] = word
 	}
 }

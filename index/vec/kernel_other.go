@@ -1,3 +1,5 @@
+//go:build !amd64 || purego
+
 package vec
 
 func cosines(out []float32, q Query, codes []byte, scales []float32, rows []uint32) {

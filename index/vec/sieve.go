@@ -15,7 +15,7 @@ type Sieve struct {
 
 	// Rows that score under floor are out: keep others are known to beat them.
 	floor  uint16
-	hits   []hit    // every row that reached the floor of its time
+	hits   []hit    // all rows at or above floor, and some that it has since passed
 	counts []uint32 // hits by score
 	alive  int      // hits at or above floor
 }
@@ -45,6 +45,7 @@ const batchBlocks = 16
 func NewSieve(q Query, keep int) *Sieve {
 	s := &Sieve{tables: tablesOf(q), keep: max(keep, 1)}
 	s.counts = make([]uint32, len(s.tables)*maxEntry+1)
+	s.hits = make([]hit, 0, 3*min(s.keep, 1<<14)+batchBlocks*Block)
 	return s
 }
 
@@ -81,6 +82,9 @@ func (s *Sieve) Scan(sketches []byte, mask []uint64, base uint32) {
 	}
 	var b batch
 	for words := range slices.Chunk(mask, batchBlocks) {
+		if cap(s.hits)-len(s.hits) < len(words)*Block && len(s.hits) > 2*s.alive {
+			s.prune()
+		}
 		sift(&b, s.tables, sketches, words, s.floor)
 		for i, passed := range b.passed[:len(words)] {
 			for ; passed != 0; passed &= passed - 1 {
@@ -100,15 +104,29 @@ func (s *Sieve) Scan(sketches []byte, mask []uint64, base uint32) {
 	}
 }
 
+// prune drops the hits that are under the floor. The loop is written so that it
+// needs no branch, since none could be predicted.
+func (s *Sieve) prune() {
+	hits, floor, n := s.hits, s.floor, 0
+	for _, h := range hits {
+		var stays int
+		if h.score >= floor {
+			stays = 1
+		}
+		hits[n] = h
+		n += stays
+	}
+	s.hits = hits[:n]
+}
+
 // Rows returns, in ascending order, the keep best rows so far and all that tie
 // with the last of them. The set therefore depends neither on the order of the
 // rows nor on how they were split into segments.
 func (s *Sieve) Rows() []uint32 {
-	rows := make([]uint32, 0, s.alive)
-	for _, h := range s.hits {
-		if h.score >= s.floor {
-			rows = append(rows, h.row)
-		}
+	s.prune()
+	rows := make([]uint32, len(s.hits))
+	for i, h := range s.hits {
+		rows[i] = h.row
 	}
 	slices.Sort(rows)
 	return rows
