@@ -1,0 +1,203 @@
+// Package analyze turns text and queries into the terms of the lexical index.
+//
+// Text is normalised (NFKC), folded to lower case without accents, and split:
+//
+//	Running, cafés   run, cafe                words, stemmed by bleve's filters
+//	e-mail           email, e, mail           compounds, joined and in parts
+//	KTX-4471         ktx4471, ktx, 4471       codes, however they are punctuated
+//	getUser          =getuser, getus, get, …  identifiers, also as spelt
+//	思故乡           思, 思故, 故, 故乡, 乡   scripts without spaces, singly and in pairs
+//	to be or not     "to be or", "be or not"  stop words, only three at a time
+//
+// Terms depend on nothing but the text and the language.
+package analyze
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/blevesearch/bleve/v2/analysis"
+)
+
+// Version changes whenever Text would give other terms.
+const Version = 1
+
+// An Analyzer analyses one language. It is safe for concurrent use.
+type Analyzer struct {
+	filters []analysis.TokenFilter
+	seed    maphash.Seed
+	cache   [cacheSlots]atomic.Pointer[entry]
+}
+
+// New returns an analyzer for one of Languages. The empty language is English.
+func New(language string) (*Analyzer, error) {
+	filters, err := filtersFor(cmp.Or(language, "en"))
+	if err != nil {
+		return nil, err
+	}
+	return &Analyzer{filters: filters, seed: maphash.MakeSeed()}, nil
+}
+
+// A role says what a form is to the text in which it occurs.
+type role uint8
+
+const (
+	word    role = iota // counts towards the text's length
+	extra               // another form of a word that is counted already
+	stop                // a stop word
+	capital             // a stop word with a capital, as in "The Who"
+	acronym             // a stop word all in capitals, which may be a word: IT, WHO, vitamin A
+)
+
+// A form is one of the terms that a piece of text gives.
+type form struct {
+	text   string
+	role   role
+	weight float32 // in a query; 0 leaves it out
+	exact  exactness
+}
+
+// Text calls emit for each occurrence of each term in text. emit must neither
+// keep nor change its argument. The result is the length of the text for BM25:
+// its words other than stop words, each counted once however many forms it has.
+func (a *Analyzer) Text(text string, emit func(term []byte)) (length int) {
+	var run stopRun
+	for field, rest := nextField(text); field != ""; field, rest = nextField(rest) {
+		for forms := a.packed(field); len(forms) > 0; {
+			end := 2 + int(forms[1])
+			role, term := role(forms[0]), forms[2:end:end]
+			forms = forms[end:]
+			if role == word {
+				length++
+			}
+			if role < stop {
+				run.n = 0
+				emit(term)
+				continue
+			}
+			run.push(term)
+			if role == acronym {
+				emit(term)
+			}
+			if role != stop && run.n >= 2 {
+				emit(run.last(2))
+			}
+			if run.n >= 3 {
+				emit(run.last(3))
+			}
+		}
+	}
+	return length
+}
+
+// A stopRun is a run of consecutive stop words. They are common alone and in
+// pairs, but rare enough in threes to be indexed at little cost.
+type stopRun struct {
+	n      int
+	words  [3][]byte // the latest, last
+	phrase []byte
+}
+
+func (r *stopRun) push(word []byte) {
+	r.n++
+	r.words[0], r.words[1], r.words[2] = r.words[1], r.words[2], word
+}
+
+// last returns the last n words as one term, which is good until the next call.
+func (r *stopRun) last(n int) []byte {
+	r.phrase = r.phrase[:0]
+	for _, word := range r.words[3-n:] {
+		r.phrase = append(append(r.phrase, word...), ' ')
+	}
+	return r.phrase[:len(r.phrase)-1]
+}
+
+// A Term is a term of a query.
+type Term struct {
+	Text   string
+	Weight float32 // 1 for an ordinary word
+
+	// Exact marks the whole of an identifier, code or version. A passage that
+	// has it is wanted, whatever else it says.
+	Exact bool
+}
+
+// MaxTerms bounds the terms of a query.
+const MaxTerms = 128
+
+// quotation is the length from which a run of stop words is searched for even
+// beside other words. Shorter runs, such as "what is the", only frame a question.
+const quotation = 5
+
+// Query returns the distinct terms of query, in order of first appearance.
+// Of more than MaxTerms, it keeps the exact ones and then the heaviest.
+func (a *Analyzer) Query(query string) []Term {
+	var forms []form
+	fields := 0
+	for field, rest := nextField(query); field != ""; field, rest = nextField(rest) {
+		fields++
+		a.analyse(field, func(f form) { forms = append(forms, f) })
+	}
+	onlyStops := !slices.ContainsFunc(forms, func(f form) bool { return f.role < stop })
+	shouted := fields > 2 && !strings.ContainsFunc(query, unicode.IsLower)
+
+	var terms termSet
+	var run stopRun
+	for i, f := range forms {
+		if f.role < stop {
+			run.n = 0
+			terms.add(Term{f.text, f.weight, f.exact == always || f.exact == alone && fields == 1})
+			continue
+		}
+		run.push([]byte(f.text))
+		if len(forms) == 1 || f.role == acronym && !shouted && (i > 0 || len(f.text) > 1) {
+			terms.add(Term{Text: f.text, Weight: 1})
+		}
+		if run.n >= 2 && (f.role == capital || len(forms) == 2) {
+			terms.add(Term{Text: string(run.last(2)), Weight: 1})
+		}
+		if run.n >= 3 && onlyStops || run.n >= quotation {
+			terms.add(Term{Text: string(run.last(3)), Weight: 1})
+		}
+	}
+	return terms.best()
+}
+
+// A termSet collects the distinct terms of a query.
+type termSet struct {
+	terms []Term
+	index map[string]int
+}
+
+func (s *termSet) add(t Term) {
+	if i, ok := s.index[t.Text]; ok {
+		old := &s.terms[i]
+		old.Weight, old.Exact = max(old.Weight, t.Weight), old.Exact || t.Exact
+	} else if t.Weight > 0 {
+		if s.index == nil {
+			s.index = make(map[string]int)
+		}
+		s.index[t.Text] = len(s.terms)
+		s.terms = append(s.terms, t)
+	}
+}
+
+func (s *termSet) best() []Term {
+	if len(s.terms) <= MaxTerms {
+		return s.terms
+	}
+	rank := func(t Term) float32 {
+		if t.Exact {
+			return t.Weight + 100
+		}
+		return t.Weight
+	}
+	slices.SortStableFunc(s.terms, func(x, y Term) int { return cmp.Compare(rank(y), rank(x)) })
+	best := s.terms[:MaxTerms]
+	slices.SortFunc(best, func(x, y Term) int { return s.index[x.Text] - s.index[y.Text] })
+	return best
+}
