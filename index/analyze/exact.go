@@ -20,6 +20,13 @@ const (
 // 3.14, 10:30, 1990-95, 21st, 1990s, 2.5mg, 5-year-old, mid-2020, type-2.
 var measure = regexp.MustCompile(`^(\pL\p{Ll}+-)*\d{1,4}(\.\d+)?([-:/]\d{1,4}(\.\d+)?)?'?\p{Ll}*([-/]\p{Ll}+)*$`)
 
+// code matches what has more to it than the names of prose do (H1N1, BRCA1,
+// IL-6): three digits, two after a prefix such as a tracker's, or the
+// underscores and humps of an identifier.
+var code = regexp.MustCompile(`\d.*\d.*\d|\pL{3}-\d\d|_|\p{Ll}{2}\p{Lu}\p{Ll}{2}`)
+
+var version = regexp.MustCompile(`^[vV]\d+(\.\d+)+$`)
+
 // exactnessOf judges a token, or part of one, that split at j into parts.
 func exactnessOf(s string, j joint, parts []string) exactness {
 	hasDigit := strings.ContainsFunc(s, unicode.IsDigit)
@@ -35,10 +42,10 @@ func exactnessOf(s string, j joint, parts []string) exactness {
 		}
 		return alone
 	case hasDigit:
-		if len(join(s)) < 4 {
-			return alone
+		if code.MatchString(s) || version.MatchString(s) {
+			return always
 		}
-		return always
+		return alone
 	case j == hyphen || isInitials(j, parts) || j == dot && len(s) <= len("Ph.D"):
 		return never
 	case j == hump && len(parts) == 2 && !(len(parts[0]) > 1 && isLower(parts[0]) && len(parts[1]) > 1 && isLower(parts[1][1:])):

@@ -13,7 +13,7 @@ type joint int
 const (
 	slash      joint = iota // also : and @
 	dot                     // except between digits
-	hyphen                  //
+	hyphen                  // e-mail, KTX-4471
 	underscore              // from here on, the parts are of one word
 	hump                    // getUser, HTTPServer
 	digit                   // between letters and digits
@@ -29,8 +29,11 @@ var (
 
 // token emits the forms of a token.
 func (a *Analyzer) token(s string, emit func(form)) {
-	s = strings.ReplaceAll(strings.TrimSuffix(s, "'s"), ",", "")
-	a.forms(s, form{role: word, weight: 1, exact: always}, true, func(f form) {
+	like := form{role: word, weight: 1, exact: always}
+	if strings.Contains(s, ",") { // 4,471 is an amount
+		s, like.exact = strings.ReplaceAll(s, ",", ""), never
+	}
+	a.forms(strings.TrimSuffix(s, "'s"), like, true, func(f form) {
 		f.text = bounded(f.text)
 		emit(f)
 	})
@@ -44,28 +47,29 @@ func (a *Analyzer) forms(s string, like form, whole bool, emit func(form)) {
 		a.simple(s, like, whole, emit)
 		return
 	}
-	lower := strings.ToLower(s)
-	joined := form{text: fold(join(lower)), role: extra, weight: like.weight, exact: min(like.exact, exactnessOf(s, j, parts))}
+	lower, shape := strings.ToLower(s), exactnessOf(s, j, parts)
+	joined := form{text: fold(join(lower)), role: extra, weight: like.weight, exact: min(like.exact, shape)}
 	part := like
 	if j >= underscore || isInitials(j, parts) {
 		joined.role, part.role = like.role, extra
 	}
-	if j >= underscore || joined.exact == always {
+	if j >= underscore || shape == always {
 		part.weight *= partWeight
 	}
-	if j >= hyphen && joined.exact != never {
+	// Only the whole is exact, except that v1.2.3 is as well written 1.2.3.
+	if (shape == always || shape == alone && j != slash) && !version.MatchString(s) {
 		part.exact = never
 	}
 
 	switch {
 	case j == slash: // too long to be typed another way
-		if joined.text = spelt + fold(lower); joined.exact != never {
+		if joined.text = spelt + fold(lower); shape != never {
 			emit(joined)
 		}
 	case strings.ContainsFunc(s, unicode.IsDigit) || isInitials(j, parts):
 		emit(joined)
 	default:
-		if joined.exact != never {
+		if shape != never {
 			emit(form{spelt + fold(lower), joined.role, joined.weight, joined.exact})
 			joined.role, joined.exact = extra, never
 		}
@@ -97,7 +101,7 @@ const spelt = "="
 func (a *Analyzer) simple(s string, f form, whole bool, emit func(form)) {
 	lower := strings.ToLower(s)
 	if name := strings.TrimRight(lower, "+#"); name != lower { // C++ is not C
-		if f.text = fold(lower); len(name) > 1 {
+		if f.text, f.exact = fold(lower), min(f.exact, alone); len(name) > 1 {
 			a.simple(name, form{role: extra, weight: f.weight * partWeight}, false, emit)
 		}
 		emit(f)
@@ -112,8 +116,8 @@ func (a *Analyzer) simple(s string, f form, whole bool, emit func(form)) {
 	f.text, f.exact = a.stem(lower), never
 	bare := fold(lower)
 	if f.text == "" {
-		if f.text, f.role = bare, stopRole(s, lower); f.text != "" && (whole || f.role == acronym) {
-			emit(f)
+		if role := stopRole(s, lower); whole || role == acronym && f.role == word {
+			emit(form{text: bare, role: role})
 		}
 		return
 	}
