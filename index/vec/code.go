@@ -75,7 +75,10 @@ func (q Query) Cosines(out []float32, codes []byte, scales []float32, rows []uin
 		copy(padded[:], q)
 		q = padded[:stride]
 	}
-	cosines(out, q, codes, scales, rows)
+	const run = 4096 // the collector cannot interrupt assembly
+	for i := 0; i < len(rows); i += run {
+		cosines(out[i:], q, codes, scales, rows[i:min(i+run, len(rows))])
+	}
 }
 
 // Cosine returns the cosine between two codes, each one stride long.

@@ -23,7 +23,7 @@
 
 // AHEAD is how many rows early a code is fetched. Rows are scattered, so the
 // processor cannot guess them.
-#define AHEAD 8
+#define AHEAD 16
 
 // Multiplying by the inverse of one, a power of two, is exactly dividing by it.
 #define BEGIN_COSINES \

@@ -46,14 +46,14 @@ func TestCosinesAreClose(t *testing.T) {
 		r, stride := seeded(dims), Stride(dims)
 		vectors := randomVectors(r, 30, dims)
 		s := segmentOf(dims, vectors)
-		rows := append(fill(40, func() uint32 { return r.Uint32N(30) }), 0)
+		rows := append(fill(5000, func() uint32 { return r.Uint32N(30) }), 0)
 		out := make([]float32, len(rows))
 		Quantize(vectors[0]).Cosines(out, s.codes, s.scales, rows)
 		for i, row := range rows {
 			want := exactDot(vectors[0], vectors[row])
 			between := Cosine(s.codes[:stride], s.codes[int(row)*stride:][:stride], s.scales[0], s.scales[row])
 			if math.Abs(float64(out[i])-want) > tolerance || math.Abs(float64(between)-want) > tolerance {
-				t.Errorf("%d dims, row %d: Cosines gives %v and Cosine %v, want %v", dims, row, out[i], between, want)
+				t.Fatalf("%d dims, row %d: Cosines gives %v and Cosine %v, want %v", dims, row, out[i], between, want)
 			}
 		}
 	}

@@ -9,6 +9,10 @@ import (
 // the weight of the query's dimensions whose sign it shares, so the query keeps
 // its precision though the row has one bit. A Sieve serves one search, on one
 // goroutine.
+//
+// Signs say little for a model whose vectors all point much the same way. For
+// one of those, subtract a fixed centre from what Sketch and NewSieve are
+// given: neither needs unit length.
 type Sieve struct {
 	tables []table
 	keep   int
@@ -73,8 +77,9 @@ func tablesOf(q Query) []table {
 }
 
 // Scan offers the sieve those rows of one segment that are in mask: row r if
-// bit r%64 of mask[r/64] is set, under the number base+r. It does not read
-// blocks that have no such row.
+// bit r%64 of mask[r/64] is set, under the number base+r. It reads the whole of
+// each block that has such a row, and no other. The mask may have fewer words
+// than there are blocks, but not more.
 func (s *Sieve) Scan(sketches []byte, mask []uint64, base uint32) {
 	size := len(s.tables) / 2 * Block
 	if len(sketches) < len(mask)*size {

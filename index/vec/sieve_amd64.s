@@ -14,9 +14,9 @@
 //	R10 the block's passed    BX mask     CX  words left  DX the block's word
 //	R11 bytes in a block      SI the next two lines
 
-// AHEAD is how many bytes early a line is fetched. The processor's own
-// prefetcher stops at the end of each page.
-#define AHEAD 2048
+// AHEAD is how many bytes early a line is fetched: a page, which pays once the
+// sketches outgrow the cache.
+#define AHEAD 4096
 
 #define BEGIN_SIFT \
 	LEAQ batch_passed(DI), R10 \

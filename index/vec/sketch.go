@@ -26,8 +26,8 @@ func SketchSize(dims, rows int) int {
 	return (rows + Block - 1) / Block * Block * lines(dims)
 }
 
-// Sketch sets the sketch of one row to the signs of v. It writes no byte that
-// belongs to another row.
+// Sketch sets the sketch of one row to the signs of v. It writes no byte of
+// another row, but must not run beside a Scan of the same block.
 func Sketch(sketches []byte, dims, row int, v []float32) {
 	at := row/Block*Block*lines(dims) + column(row)
 	for i := 0; i < dims; i += 8 {
