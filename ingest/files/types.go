@@ -1,0 +1,49 @@
+package files
+
+import (
+	"cmp"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// readerFor returns the reader for a lower-case file name, or nil.
+func readerFor(name string) func(*input, io.Reader) error {
+	switch kind := strings.TrimPrefix(cmp.Or(path.Ext(name), name), "."); kind {
+	case "md", "markdown", "mdown", "mdx", "qmd", "rmd":
+		return (*input).markdown
+	case "json":
+		return (*input).json
+	case "jsonl", "ndjson":
+		return (*input).jsonLines
+	default:
+		if slices.Contains(plainKinds, kind) {
+			return (*input).plain
+		}
+		return nil
+	}
+}
+
+// plainKinds are the extensions, and the names without one, that are read as
+// plain text. Taking whatever looks like text would take private keys too.
+var plainKinds = strings.Fields(`
+	txt text rst rest adoc asciidoc org tex bib textile wiki pod log srt vtt diff patch
+	readme license licence copying notice authors contributors changelog changes news todo install
+	makefile dockerfile containerfile justfile jenkinsfile gemfile rakefile
+	c h cc cpp cxx hh hpp hxx cu cuh m mm s asm go mod rs zig nim d v sv vhd vhdl f f90 pas ada cob
+	java kt kts scala groovy gradle clj cljs cs fs vb swift dart sol
+	py pyi pyx rb php pl pm lua r jl tcl ex exs erl hrl hs ml mli elm lisp el scm rkt
+	js mjs cjs jsx ts mts cts tsx vue svelte astro css scss sass less
+	sh bash zsh fish ps1 bat cmd awk sql graphql gql proto thrift
+	yaml yml toml ini cfg conf properties xml xsd jsonc json5 tf hcl nix cmake mk bzl`)
+
+func (in *input) plain(r io.Reader) error {
+	text, err := in.readText(r)
+	if err != nil {
+		return err
+	}
+	return in.whole(corpus.Document{}, text, corpus.PlainText)
+}
