@@ -39,13 +39,11 @@ func (m Moment) Present() Moment { return Moment{m.Seq, m.Now, m.Seq, m.Now} }
 // any earlier moment too. A History is immutable; a new entry makes a new one.
 type History struct {
 	Tenant, ID string
-	Ordinal    int          // dense, in order of first mention
 	Owner      string       // the principal that wrote the first revision
 	Revisions  []*Revision  // in order of (From, Entry)
 	Written    int          // the Number of the last revision written
 	Successors []Succession // in order of Entry
 	Supersedes []string     // the documents whose Successors name this one today
-	Sent       *Access      // what a write last asked for, which a later change by hand may have replaced
 	Erased     Seq          // the tombstone, if any; it leaves no revisions
 }
 
@@ -80,6 +78,7 @@ type Revision struct {
 	Number    int
 	Withdrawn Seq               // the undated deletion that withdrew it, if any
 	Access    []Stamped[Access] // in order; the first is from Entry
+	Sent      Access            // what writes last asked for, which a change by hand may have replaced
 }
 
 // Ending reports whether r is a dated deletion rather than a version.

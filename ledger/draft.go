@@ -1,0 +1,93 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// A cell holds one immutable piece of the fold. Readers see the committed value
+// without a lock; only the writer whose turn it is touches the other.
+type cell[T any] struct {
+	committed atomic.Pointer[T]
+	drafted   *T
+}
+
+// A draft is the entries that have been folded but not yet committed.
+type draft struct {
+	l     *Ledger
+	marks []mark // the head's, and then the draft's
+	steps []step
+}
+
+// A step is one change to the fold, which is either published or undone.
+type step struct {
+	publish func(*head)
+	undo    func()
+}
+
+func (l *Ledger) newDraft() *draft { return &draft{l: l, marks: l.head.Load().marks} }
+
+func (d *draft) seq() corpus.Seq { return corpus.Seq(len(d.marks) - 1) }
+
+func set[T any](d *draft, c *cell[T], value *T) {
+	old := c.drafted
+	c.drafted = value
+	d.steps = append(d.steps, step{func(*head) { c.committed.Store(value) }, func() { c.drafted = old }})
+}
+
+// find returns m[key], adding an empty V if there is none.
+func find[K comparable, V any](d *draft, m map[K]*V, key K) *V {
+	if v := m[key]; v != nil { // only the writer changes m, so it may read unlocked
+		return v
+	}
+	v := new(V)
+	d.l.mu.Lock()
+	defer d.l.mu.Unlock()
+	m[key] = v
+	d.steps = append(d.steps, step{undo: func() {
+		d.l.mu.Lock()
+		defer d.l.mu.Unlock()
+		delete(m, key)
+	}})
+	return v
+}
+
+// schedule notes that doc may change at a time later than its entry's.
+func (d *draft) schedule(e *Entry, doc *Document, at corpus.Time) {
+	if at > e.Recorded && at != corpus.Forever {
+		d.steps = append(d.steps, step{publish: func(h *head) { h.due = append(h.due, mark{at, doc}) }})
+	}
+}
+
+// checkpoint returns a function that takes back whatever is drafted after it.
+func (d *draft) checkpoint() (rollback func()) {
+	marks, steps := len(d.marks), len(d.steps)
+	return func() {
+		for _, s := range slices.Backward(d.steps[steps:]) {
+			if s.undo != nil {
+				s.undo()
+			}
+		}
+		d.marks, d.steps = d.marks[:marks], d.steps[:steps]
+	}
+}
+
+// publish shows the draft to readers. The cells go first: a reader at the old
+// head ignores their new facts, while one at the new head must find them.
+func (d *draft) publish() {
+	old := d.l.head.Load()
+	h := &head{marks: d.marks, due: slices.Clip(old.due), replaced: make(chan struct{})}
+	for _, s := range d.steps {
+		if s.publish != nil {
+			s.publish(h)
+		}
+	}
+	if len(h.due) > len(old.due) {
+		slices.SortFunc(h.due, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
+	}
+	d.l.head.Store(h)
+	close(old.replaced)
+}

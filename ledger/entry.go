@@ -1,0 +1,66 @@
+package ledger
+
+import (
+	"database/sql"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// An Entry is one change, as it is stored. Its Kind is one of those in fold.go,
+// whose Subject is a document's id, or a Register's, whose Subject is a name.
+type Entry struct {
+	Seq      corpus.Seq
+	Recorded corpus.Time
+	Tenant   string
+	Actor    string // the principal that made the change
+	Kind     string
+	Subject  string
+	Sealed
+}
+
+// Entries yields the stored entries in (after, upto], in order.
+func (l *Ledger) Entries(after, upto corpus.Seq) iter.Seq2[*Entry, error] {
+	return query(l.entries, func(e *Entry) []any {
+		return []any{(*int64)(&e.Seq), (*int64)(&e.Recorded), &e.Tenant, &e.Actor, &e.Kind, &e.Subject, &e.Body, &e.Digest}
+	}, "SELECT seq, recorded, tenant, actor, kind, subject, body, digest FROM entries WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+}
+
+// Fingerprint identifies entry seq among all ledgers, or is nil if there is no
+// such entry. Derived files keep one, to notice that their ledger was replaced.
+func (l *Ledger) Fingerprint(seq corpus.Seq) ([]byte, error) {
+	for e, err := range l.Entries(seq-1, seq) {
+		if err != nil {
+			return nil, err
+		}
+		return e.Digest, nil
+	}
+	return nil, nil
+}
+
+func (e *Entry) insert(tx *sql.Tx) error {
+	_, err := tx.Exec("INSERT INTO entries VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		e.Seq, e.Recorded, e.Tenant, e.Actor, e.Kind, e.Subject, e.Body, e.Digest)
+	return err
+}
+
+// load folds the stored entries.
+func (l *Ledger) load() error {
+	d := l.newDraft()
+	for e, err := range l.Entries(0, math.MaxInt64) {
+		if err != nil {
+			return err
+		}
+		if want := d.seq() + 1; e.Seq != want {
+			return fmt.Errorf("entry %d is missing", want)
+		}
+		if err := d.apply(e); err != nil {
+			return fmt.Errorf("entry %d: %w", e.Seq, err)
+		}
+		l.latest.Store(max(l.latest.Load(), int64(e.Recorded)))
+	}
+	d.publish()
+	return nil
+}

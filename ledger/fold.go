@@ -1,0 +1,177 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// A Change is the body of an entry about a document.
+type Change interface {
+	kind() string
+	// fold applies the change to h, a shallow copy of doc's history. What h
+	// points to is shared with readers, so it is replaced rather than altered.
+	fold(d *draft, e *Entry, doc *Document, h *corpus.History)
+}
+
+// changes makes an empty Change for each kind of entry about a document.
+var changes = map[string]func() Change{
+	"revision":   func() Change { return new(Revise) },
+	"ending":     func() Change { return new(End) },
+	"deletion":   func() Change { return new(Delete) },
+	"access":     func() Change { return new(Relabel) },
+	"succession": func() Change { return new(Supersede) },
+	"erasure":    func() Change { return new(Erase) },
+}
+
+// apply folds e into the draft. New entries take the same way as stored ones,
+// so a restart cannot change what they mean.
+func (d *draft) apply(e *Entry) error {
+	empty, ok := changes[e.Kind]
+	if !ok {
+		d.marks = append(d.marks, mark{time: e.Recorded})
+		return d.setRegister(e)
+	}
+	doc, h := d.edit(e.Tenant, e.Subject)
+	d.marks = append(d.marks, mark{e.Recorded, doc})
+	if e.Kind == "revision" {
+		h.Written++ // even if erased, so that later revisions keep their numbers
+	}
+	if h.Owner == "" && (e.Kind == "revision" || e.Kind == "ending") {
+		h.Owner = e.Actor
+	}
+	if e.Erased() {
+		return nil
+	}
+	change := empty()
+	if err := e.Open(change); err != nil {
+		return fmt.Errorf("%s of %q: %w", e.Kind, e.Subject, err)
+	}
+	change.fold(d, e, doc, h)
+	return nil
+}
+
+// edit drafts a copy of a document's history, for the caller to change.
+func (d *draft) edit(tenant, id string) (*Document, *corpus.History) {
+	doc := find(d, d.l.documents, name{tenant, id})
+	h := &corpus.History{Tenant: tenant, ID: id}
+	if doc.drafted != nil {
+		*h = *doc.drafted
+	}
+	set(d, &doc.cell, h)
+	return doc, h
+}
+
+// Revise adds a version of a document.
+type Revise struct {
+	Content corpus.Content `cbor:"content"`
+	Access  corpus.Access  `cbor:"access"`
+	Sent    corpus.Access  `cbor:"sent"`
+}
+
+func (*Revise) kind() string { return "revision" }
+
+func (c *Revise) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
+	access := c.Access
+	if c.Sent.Equal(access) {
+		c.Sent = access // one copy in memory
+	}
+	insert(h, &corpus.Revision{
+		Content: c.Content, Entry: e.Seq, Number: h.Written, Sent: c.Sent,
+		Access: []corpus.Stamped[corpus.Access]{{Seq: e.Seq, Value: &access}},
+	})
+	d.schedule(e, doc, c.Content.From)
+	d.schedule(e, doc, c.Content.To)
+}
+
+// End ends a document at a time, until a later version.
+type End struct {
+	From corpus.Time `cbor:"from"`
+}
+
+func (*End) kind() string { return "ending" }
+
+func (c *End) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
+	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: e.Seq})
+	d.schedule(e, doc, c.From)
+}
+
+// insert adds the newest entry's revision, keeping the order of (From, Entry).
+func insert(h *corpus.History, r *corpus.Revision) {
+	i := sort.Search(len(h.Revisions), func(i int) bool { return h.Revisions[i].From > r.From })
+	h.Revisions = slices.Concat(h.Revisions[:i], []*corpus.Revision{r}, h.Revisions[i:])
+}
+
+// Delete withdraws every revision so far.
+type Delete struct{}
+
+func (*Delete) kind() string { return "deletion" }
+
+func (*Delete) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	h.Revisions = slices.Clone(h.Revisions)
+	for i, r := range h.Revisions {
+		if r.Withdrawn == 0 {
+			h.Revisions[i] = new(*r)
+			h.Revisions[i].Withdrawn = e.Seq
+		}
+	}
+}
+
+// Relabel replaces the labels of one revision.
+type Relabel struct {
+	Revision corpus.Seq    `cbor:"revision"`
+	Access   corpus.Access `cbor:"access"`
+	Sent     corpus.Access `cbor:"sent"`
+}
+
+func (*Relabel) kind() string { return "access" }
+
+func (c *Relabel) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	i := slices.IndexFunc(h.Revisions, func(r *corpus.Revision) bool { return r.Entry == c.Revision })
+	if i < 0 {
+		return // erased since
+	}
+	r := *h.Revisions[i]
+	r.Access = append(slices.Clip(r.Access), corpus.Stamped[corpus.Access]{Seq: e.Seq, Value: &c.Access})
+	r.Sent = c.Sent
+	h.Revisions = slices.Clone(h.Revisions)
+	h.Revisions[i] = &r
+}
+
+// Supersede says that the document By replaces this one, or no longer does.
+type Supersede struct {
+	By       string      `cbor:"by"`
+	From     corpus.Time `cbor:"from,omitempty"`
+	Maker    string      `cbor:"maker,omitempty"`
+	Withdraw bool        `cbor:"withdraw,omitempty"`
+}
+
+func (*Supersede) kind() string { return "succession" }
+
+func (c *Supersede) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
+	_, by := d.edit(e.Tenant, c.By)
+	by.Supersedes = slices.DeleteFunc(slices.Clone(by.Supersedes), func(id string) bool { return id == h.ID })
+	h.Successors = slices.Clone(h.Successors)
+	if c.Withdraw {
+		for i, s := range h.Successors {
+			if s.By == c.By && s.Withdrawn == 0 {
+				h.Successors[i].Withdrawn = e.Seq
+			}
+		}
+		return
+	}
+	by.Supersedes = append(by.Supersedes, h.ID)
+	h.Successors = append(h.Successors, corpus.Succession{By: c.By, From: c.From, Maker: c.Maker, Entry: e.Seq})
+	d.schedule(e, doc, c.From)
+}
+
+// Erase is a tombstone. It removes the document from every moment, past ones too.
+type Erase struct{}
+
+func (*Erase) kind() string { return "erasure" }
+
+func (*Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	h.Revisions, h.Erased = nil, e.Seq
+}

@@ -1,0 +1,117 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// A Tx is one all-or-nothing change. It sees its own entries and every earlier
+// one. Transactions run one at a time, so they should not wait for anything.
+type Tx struct {
+	draft  *draft
+	actor  string
+	now    corpus.Time
+	texts  map[corpus.Seq]string
+	writes []func(*sql.Tx) error
+}
+
+// Update runs fn on behalf of actor, and returns once its entries are durable
+// and visible. If fn fails, nothing changes.
+func (l *Ledger) Update(actor string, fn func(*Tx) error) error {
+	return l.updates.do(as(actor, fn))
+}
+
+// UpdateAlone is Update for an fn that must find every earlier entry committed.
+// No other entry commits while it runs.
+func (l *Ledger) UpdateAlone(actor string, fn func(*Tx) error) error {
+	return l.updates.alone(as(actor, fn))
+}
+
+var errRehearsed = errors.New("rehearsed")
+
+// Rehearse runs fn as Update would, and keeps nothing.
+func (l *Ledger) Rehearse(actor string, fn func(*Tx) error) error {
+	err := l.Update(actor, func(tx *Tx) error {
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return errRehearsed
+	})
+	if errors.Is(err, errRehearsed) {
+		return nil
+	}
+	return err
+}
+
+// as binds fn to its actor. It may run on another writer's goroutine, where a
+// panic would strand the whole group.
+func as(actor string, fn func(*Tx) error) func(*Tx) error {
+	return func(tx *Tx) (err error) {
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			}
+		}()
+		tx.actor = actor
+		return fn(tx)
+	}
+}
+
+func (l *Ledger) commitUpdates(jobs []*job[func(*Tx) error]) {
+	d := l.newDraft()
+	abandon := d.checkpoint()
+	var writes []func(*sql.Tx) error
+	for _, j := range jobs {
+		rollback := d.checkpoint()
+		tx := &Tx{draft: d, now: l.tick()}
+		if j.err = j.work(tx); j.err != nil {
+			rollback()
+			continue
+		}
+		writes = append(writes, tx.writes...)
+	}
+	if len(writes) == 0 {
+		return
+	}
+	err := l.entries.write(func(tx *sql.Tx) error {
+		for _, write := range writes {
+			if err := write(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		abandon()
+		fail(jobs, err)
+		return
+	}
+	d.publish()
+}
+
+// Now returns the present as tx has made it so far.
+func (tx *Tx) Now() corpus.Moment { return corpus.Moment{Seq: tx.draft.seq(), Now: tx.now}.Present() }
+
+// History returns a document's history, which is empty if no entry mentions it.
+func (tx *Tx) History(tenant, id string) *corpus.History {
+	if d := tx.draft.l.documents[name{tenant, id}]; d != nil {
+		return d.drafted
+	}
+	return &corpus.History{Tenant: tenant, ID: id}
+}
+
+// Change adds an entry about a document, and returns its number.
+func (tx *Tx) Change(tenant, id string, c Change) corpus.Seq { return tx.add(tenant, c.kind(), id, c) }
+
+func (tx *Tx) add(tenant, kind, subject string, body any) corpus.Seq {
+	e := &Entry{tx.draft.seq() + 1, tx.now, tenant, tx.actor, kind, subject, Seal(body)}
+	if err := tx.draft.apply(e); err != nil {
+		panic(err) // we have only just encoded it
+	}
+	tx.writes = append(tx.writes, e.insert)
+	return e.Seq
+}
