@@ -135,6 +135,15 @@ func (in *input) whole(own corpus.Document, text string, format corpus.Format) e
 	return in.send(merge(in.Base, own))
 }
 
+// readBytes returns all of a file that is not text.
+func readBytes(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(r)
+	if err == nil && len(data) == 0 {
+		err = ErrNoText
+	}
+	return data, err
+}
+
 var errLongText = tooLarge("the text", corpus.MaxTextBytes)
 
 func tooLarge(what string, limit int) error {

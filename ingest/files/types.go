@@ -19,6 +19,16 @@ func readerFor(name string) func(*input, io.Reader) error {
 		return (*input).json
 	case "jsonl", "ndjson":
 		return (*input).jsonLines
+	case "csv":
+		return func(in *input, r io.Reader) error { return in.csv(r, ',') }
+	case "tsv", "tab":
+		return func(in *input, r io.Reader) error { return in.csv(r, '\t') }
+	case "html", "htm", "xhtml":
+		return (*input).html
+	case "docx", "docm", "dotx":
+		return (*input).docx
+	case "pdf":
+		return (*input).pdf
 	default:
 		if slices.Contains(plainKinds, kind) {
 			return (*input).plain

@@ -1,0 +1,183 @@
+package files
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// A flow writes HTML to a page. Links keep their words and lose their
+// addresses, which would cost tokens and match queries by accident.
+type flow struct {
+	page
+	run   strings.Builder // the text since the last block began or ended
+	lists int             // how many lists are open
+	label *string         // of the list item whose first text is still to come
+}
+
+var (
+	isHeading = is(atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6)
+	isBlock   = is(atom.Address, atom.Article, atom.Aside, atom.Blockquote, atom.Caption, atom.Center, atom.Dd, atom.Details,
+		atom.Div, atom.Dl, atom.Dt, atom.Fieldset, atom.Figcaption, atom.Figure, atom.Footer, atom.Form, atom.H1, atom.H2,
+		atom.H3, atom.H4, atom.H5, atom.H6, atom.Header, atom.Hr, atom.Legend, atom.Li, atom.Main, atom.Menu, atom.Ol, atom.P,
+		atom.Pre, atom.Section, atom.Summary, atom.Table, atom.Td, atom.Th, atom.Tr, atom.Ul)
+)
+
+// flush writes the run as a block.
+func (f *flow) flush() {
+	run := f.run.String()
+	f.run.Reset()
+	switch {
+	case strings.TrimSpace(run) == "":
+	case f.label != nil:
+		f.item(f.lists-1, *f.label, run)
+		f.label = nil
+	default:
+		f.paragraph(run)
+	}
+}
+
+func (f *flow) children(n *html.Node) {
+	for child := range n.ChildNodes() {
+		f.node(child)
+	}
+}
+
+func (f *flow) node(n *html.Node) {
+	if isBlock(n) {
+		f.flush()
+		defer f.flush()
+	}
+	switch {
+	case n.Type == html.TextNode:
+		f.run.WriteString(strings.ReplaceAll(n.Data, "\n", " "))
+	case n.DataAtom == atom.Head || isPermalink(n):
+	case n.DataAtom == atom.Br:
+		f.run.WriteByte('\n')
+	case n.DataAtom == atom.Img:
+		f.run.WriteString(altText(n))
+	case isHeading(n):
+		f.heading(int(n.Data[1]-'0'), rawText(n))
+	case n.DataAtom == atom.Pre:
+		f.code(rawText(n))
+	case n.DataAtom == atom.Ul || n.DataAtom == atom.Ol:
+		f.list(n)
+	case n.DataAtom == atom.Table && !isLayout(n):
+		f.grid(n)
+	default:
+		f.children(n)
+	}
+}
+
+func (f *flow) list(n *html.Node) {
+	f.lists++
+	number := whole(attr(n, "start"), 1)
+	for item := range n.ChildNodes() {
+		if item.DataAtom == atom.Li {
+			f.flush()
+			f.label = new("")
+			if n.DataAtom == atom.Ol {
+				number = whole(attr(item, "value"), number)
+				*f.label = strconv.Itoa(number) + "."
+				number++
+			}
+		}
+		f.node(item)
+	}
+	f.lists, f.label = f.lists-1, nil
+}
+
+// isLayout reports whether a table only arranges the page.
+func isLayout(table *html.Node) bool {
+	return attr(table, "role") == "presentation" ||
+		findNode(table, func(n *html.Node) bool { return n.DataAtom == atom.Table || isHeading(n) }) != nil
+}
+
+// grid writes a table. A cell that spans rows is repeated in each, so that
+// every row makes sense alone.
+func (f *flow) grid(table *html.Node) {
+	type hanging struct {
+		cell
+		rows int
+	}
+	var rows [][]cell
+	above := map[int]hanging{} // by column
+	for tr := range table.Descendants() {
+		if tr.DataAtom == atom.Caption {
+			f.paragraph(oneLine(rawText(tr)))
+		}
+		if tr.DataAtom != atom.Tr {
+			continue
+		}
+		var row []cell
+		own := slices.DeleteFunc(slices.Collect(tr.ChildNodes()), func(n *html.Node) bool { return !is(atom.Td, atom.Th)(n) })
+		for column := 0; len(own) > 0 || above[column].rows > 0; {
+			c := above[column]
+			if c.rows <= 0 {
+				c = hanging{cell{rawText(own[0]), span(attr(own[0], "colspan"))}, span(attr(own[0], "rowspan"))}
+				own = own[1:]
+			}
+			c.rows--
+			above[column] = c
+			row, column = append(row, c.cell), column+c.span
+		}
+		rows = append(rows, row)
+	}
+	f.table(rows)
+}
+
+// rawText returns the text under n, with a line break between blocks.
+func rawText(n *html.Node) string {
+	var b strings.Builder
+	var visit func(*html.Node)
+	visit = func(parent *html.Node) {
+		for n := range parent.ChildNodes() {
+			switch {
+			case n.Type == html.TextNode:
+				b.WriteString(n.Data)
+			case n.DataAtom == atom.Br:
+				b.WriteByte('\n')
+			case n.DataAtom == atom.Img:
+				b.WriteString(altText(n))
+			case isBlock(n):
+				if !strings.HasSuffix(b.String(), "\n") {
+					b.WriteByte('\n')
+				}
+				visit(n)
+				b.WriteByte('\n')
+			case !isPermalink(n):
+				visit(n)
+			}
+		}
+	}
+	visit(n)
+	return b.String()
+}
+
+func altText(img *html.Node) string {
+	if alt := oneLine(attr(img, "alt")); alt != "" {
+		return " " + alt + " "
+	}
+	return ""
+}
+
+// isPermalink reports whether n is the ¶ or # that generators put in headings.
+// Left in, it would keep a section rule from matching the heading's name.
+func isPermalink(n *html.Node) bool {
+	return n.DataAtom == atom.A && strings.HasPrefix(attr(n, "href"), "#") && isHeading(n.Parent) &&
+		!strings.ContainsFunc(rawText(n), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+}
+
+// whole parses an attribute that is a whole number, or returns otherwise.
+func whole(s string, otherwise int) int {
+	if n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 24); err == nil {
+		return int(n)
+	}
+	return otherwise
+}
+
+func span(s string) int { return min(max(whole(s, 1), 1), maxSpan) }
