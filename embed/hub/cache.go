@@ -1,0 +1,97 @@
+// Package hub finds the files of a model, in a folder or on Hugging Face, and
+// keeps what it downloads or derives in a cache that processes may share.
+package hub
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+)
+
+// A Cache is a folder of files that appear whole and never change.
+type Cache struct {
+	Dir      string
+	Progress io.Writer // for progress bars; must not be nil
+}
+
+// Ensure returns the path of the named file, calling write to make it if it is
+// missing. Of several processes that want one file, one writes and the rest wait.
+func (c Cache) Ensure(ctx context.Context, name string, write func(io.Writer) error) (string, error) {
+	path := filepath.Join(c.Dir, name)
+	if exists(path) {
+		return path, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(path + ".lock")
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Close() }()
+	if exists(path) {
+		return path, nil
+	}
+	part, err := os.Create(path + ".part")
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(write(part), part.Sync(), part.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(part.Name()))
+	}
+	return path, os.Rename(part.Name(), path)
+}
+
+// remember returns the short text stored under name, computing it the first time.
+func (c Cache) remember(ctx context.Context, name string, compute func() (string, error)) (string, error) {
+	path, err := c.Ensure(ctx, name, func(w io.Writer) error {
+		text, err := compute()
+		if err == nil {
+			_, err = io.WriteString(w, text)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	text, err := os.ReadFile(path)
+	return string(text), err
+}
+
+// Digest returns the SHA-256 of any file, reading it only if it has changed.
+// The sign of that is the inode's change time, which no copy or restore preserves.
+func (c Cache) Digest(ctx context.Context, path string) (string, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil {
+		return "", &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	name := fmt.Sprintf("digests/%x-%x-%x", stat.Ino, stat.Size, stat.Ctim.Nano())
+	return c.remember(ctx, name, func() (string, error) { return Sum(path) })
+}
+
+// Sum returns the SHA-256 of a file, in hexadecimal.
+func Sum(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

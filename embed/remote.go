@@ -1,0 +1,192 @@
+package embed
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"sort"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// KeyVariable names the environment variable that holds an endpoint's API key.
+const KeyVariable = "DOSSIER_EMBEDDING_KEY"
+
+const (
+	remoteBatch   = 32       // texts in a request: the most that TEI takes by default
+	remoteWorkers = 4        // requests at once, at most, for one call
+	maxReply      = 64 << 20 // bytes
+
+	// Time allowed for a request, retries included.
+	queryPatience = 10 * time.Second
+	batchPatience = 5 * time.Minute
+)
+
+// remote is an embedder behind an OpenAI-compatible API. Many servers cut a
+// long text without a word, so it counts tokens itself and never sends one.
+type remote struct {
+	reader
+	url, key       string
+	client         *retryablehttp.Client
+	width, workers int
+}
+
+func openRemote(ctx context.Context, model corpus.Model, o Options) (*remote, error) {
+	base, err := url.Parse(model.Endpoint)
+	switch {
+	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
+		return nil, corpus.InvalidRequest.Errorf("the endpoint is not an http or https URL")
+	case base.User != nil:
+		return nil, corpus.InvalidRequest.Errorf("the endpoint is kept on record, so it may hold no password: set %s", KeyVariable)
+	case model.Name == "":
+		return nil, corpus.InvalidRequest.Errorf("an endpoint needs the name of a model")
+	}
+	f, err := openFiles(ctx, cmp.Or(model.Tokenizer, model.Name), o)
+	if err != nil {
+		return nil, fmt.Errorf("an endpoint needs the name or folder of its model's tokenizer: %w", err)
+	}
+	e := &remote{
+		url: base.JoinPath("embeddings").String(), key: os.Getenv(KeyVariable),
+		client: retryablehttp.NewClient(), workers: min(o.Workers, remoteWorkers),
+	}
+	// The client retries on network errors, 429 and 5xx, and obeys Retry-After.
+	e.client.Logger, e.client.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
+	e.client.RetryMax, e.client.RetryWaitMin = 5, 100*time.Millisecond
+	e.client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if e.reader, err = f.reader(ctx, model, ""); err != nil {
+		return nil, err
+	}
+	vectors, err := e.post(ctx, []string{probeQuery}, queryPatience)
+	if err != nil {
+		return nil, err
+	}
+	e.width = len(vectors[0])
+	// The weights are out of sight: only a bundle's probes notice when they change.
+	return e, e.identify(e.width, digest("remote", model.Name, f.version))
+}
+
+func (e *remote) Device() string { return "remote" }
+
+func (e *remote) Close() error {
+	e.client.HTTPClient.CloseIdleConnections()
+	return nil
+}
+
+func (e *remote) Query(ctx context.Context, text string) ([]float32, error) {
+	vectors := make([][]float32, 1)
+	err := e.embed(ctx, vectors, []string{e.cut(e.queryPrefix + text)}, queryPatience)
+	return vectors[0], failure(ctx, e.spec.Model.Name, err)
+}
+
+// cut returns as much of text as fits the model.
+func (e *remote) cut(text string) string {
+	if e.Count(text) <= e.limit() {
+		return text
+	}
+	upTo := func(n int) string {
+		for n > 0 && !utf8.RuneStart(text[n]) {
+			n--
+		}
+		return text[:n]
+	}
+	// Counts do not always rise with length, but the search ends just past a length that fits.
+	return upTo(sort.Search(len(text), func(n int) bool { return e.Count(upTo(n)) > e.limit() }) - 1)
+}
+
+func (e *remote) Passages(ctx context.Context, texts []string) ([][]float32, error) {
+	inputs := make([]string, len(texts))
+	for i, text := range texts {
+		if _, err := e.passage(text); err != nil {
+			return nil, failure(ctx, e.spec.Model.Name, err)
+		}
+		inputs[i] = e.passagePrefix + text
+	}
+	vectors, batches := make([][]float32, len(texts)), slices.Collect(slices.Chunk(inputs, remoteBatch))
+	err := each(ctx, len(batches), e.workers, func(ctx context.Context, i int) error {
+		return e.embed(ctx, vectors[i*remoteBatch:], batches[i], batchPatience)
+	})
+	if err != nil {
+		return nil, failure(ctx, e.spec.Model.Name, err)
+	}
+	return vectors, nil
+}
+
+// embed stores the vectors of texts at the start of out.
+func (e *remote) embed(ctx context.Context, out [][]float32, texts []string, patience time.Duration) error {
+	vectors, err := e.post(ctx, texts, patience)
+	if err != nil {
+		return err
+	}
+	for i, v := range vectors {
+		if len(v) != e.width {
+			return fmt.Errorf("the endpoint returned %d dimensions, and before that %d", len(v), e.width)
+		}
+		if out[i], err = unit(v, e.spec.Dimensions); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// post returns the endpoint's vectors in the order of texts.
+func (e *remote) post(ctx context.Context, texts []string, patience time.Duration) ([][]float32, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	body, err := json.Marshal(map[string]any{"model": e.spec.Model.Name, "input": texts, "encoding_format": "float"})
+	if err != nil {
+		return nil, err
+	}
+	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if e.key != "" {
+		req.Header.Set("Authorization", "Bearer "+e.key)
+	}
+	resp, err := e.client.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("the endpoint did not answer: %v", err) // its deadline is not the caller's
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		// Callers see this error, and the body may quote the key or the text.
+		return nil, fmt.Errorf("the endpoint answered %d %s: check its log, the model's name and %s",
+			resp.StatusCode, http.StatusText(resp.StatusCode), KeyVariable)
+	}
+	return decodeVectors(io.LimitReader(resp.Body, maxReply), len(texts))
+}
+
+func decodeVectors(body io.Reader, n int) ([][]float32, error) {
+	var reply struct {
+		Data []struct {
+			Index     uint
+			Embedding []float32
+		}
+	}
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return nil, fmt.Errorf("the endpoint's reply is not a list of embeddings: %v", err)
+	}
+	vectors := make([][]float32, n)
+	for _, item := range reply.Data {
+		if item.Index < uint(n) {
+			vectors[item.Index] = item.Embedding
+		}
+	}
+	if len(reply.Data) != n || slices.ContainsFunc(vectors, func(v []float32) bool { return len(v) == 0 }) {
+		return nil, errors.New("the endpoint did not return one vector for each text")
+	}
+	return vectors, nil
+}

@@ -1,0 +1,74 @@
+package embed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"github.com/dossier/dossier/embed/bert"
+)
+
+// A Reranker scores passages against a query with a cross-encoder.
+// It is safe for concurrent use.
+type Reranker struct {
+	files   *files
+	network network
+	workers int
+}
+
+// OpenReranker loads a cross-encoder with one label, by Hugging Face name or
+// from a folder. An empty name means DefaultReranker.
+func OpenReranker(ctx context.Context, name string, options Options) (*Reranker, error) {
+	err := options.complete()
+	if err != nil {
+		return nil, err
+	}
+	name = cmp.Or(name, DefaultReranker)
+	r := &Reranker{workers: options.Workers}
+	if r.files, err = openFiles(ctx, name, options); err == nil {
+		r.network, err = r.files.load(ctx, bert.Logit, options)
+	}
+	if err != nil {
+		return nil, failure(ctx, name, err)
+	}
+	return r, nil
+}
+
+// Version is a digest of the model and its precision. No probe ties a
+// reranker's variants together, so each is a version of its own.
+func (r *Reranker) Version() string { return r.network.version + "-" + string(r.network.precision) }
+
+// Device is the one really in use.
+func (r *Reranker) Device() string { return string(r.network.device) }
+
+// Close frees the model.
+func (r *Reranker) Close() error { return r.network.Close() }
+
+// Score returns each passage's relevance, from 0 to 1, which does not depend on
+// the other passages. A pair too long for the model loses the end of its longer text.
+func (r *Reranker) Score(ctx context.Context, query string, passages []string) ([]float32, error) {
+	t := r.files.tokenizer
+	room, question := r.files.maxTokens-t.Specials(2), t.Append(nil, query)
+	scores := make([]float32, len(passages))
+	err := each(ctx, len(passages), r.workers, func(ctx context.Context, i int) error {
+		passage := t.Append(nil, passages[i])
+		question := question[:min(len(question), max(room/2, room-len(passage)))]
+		ids, segments := t.Frame(question, passage[:min(len(passage), room-len(question))])
+		return cores().query(ctx, func(ctx context.Context) error {
+			logits, err := r.network.Run(ctx, ids, segments)
+			if err != nil {
+				return err
+			}
+			if len(logits) != 1 || math.IsNaN(float64(logits[0])) {
+				return errors.New("it does not give one score for a pair")
+			}
+			scores[i] = float32(1 / (1 + math.Exp(-float64(logits[0]))))
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, failure(ctx, r.files.name, err)
+	}
+	return scores, nil
+}
