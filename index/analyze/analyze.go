@@ -5,7 +5,7 @@
 //	Running, cafés   run, cafe                words, stemmed by bleve's filters
 //	e-mail           email, e, mail           compounds, joined and in parts
 //	KTX-4471         ktx4471, ktx, 4471       codes, however they are punctuated
-//	getUser          =getuser, getus, get, …  identifiers, also as spelt
+//	getUser          =getuser, get, user      identifiers, also as spelt
 //	思故乡           思, 思故, 故, 故乡, 乡   scripts without spaces, singly and in pairs
 //	to be or not     "to be or", "be or not"  stop words, only three at a time
 //
@@ -16,9 +16,9 @@ import (
 	"cmp"
 	"hash/maphash"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/blevesearch/bleve/v2/analysis"
 )
@@ -137,13 +137,14 @@ const quotation = 5
 // Of more than MaxTerms, it keeps the exact ones and then the heaviest.
 func (a *Analyzer) Query(query string) []Term {
 	var forms []form
-	fields := 0
+	fields, anyLower := 0, false
 	for field, rest := nextField(query); field != ""; field, rest = nextField(rest) {
-		fields++
+		first, _ := utf8.DecodeRuneInString(field)
+		fields, anyLower = fields+1, anyLower || unicode.IsLower(first)
 		a.analyse(field, func(f form) { forms = append(forms, f) })
 	}
 	onlyStops := !slices.ContainsFunc(forms, func(f form) bool { return f.role < stop })
-	shouted := fields > 2 && !strings.ContainsFunc(query, unicode.IsLower)
+	caseMatters := anyLower || fields <= 2 // it does not If Every Word Has A Capital
 
 	var terms termSet
 	var run stopRun
@@ -154,10 +155,10 @@ func (a *Analyzer) Query(query string) []Term {
 			continue
 		}
 		run.push([]byte(f.text))
-		if len(forms) == 1 || f.role == acronym && !shouted && (i > 0 || len(f.text) > 1) {
+		if len(forms) == 1 || f.role == acronym && caseMatters && (i > 0 || len(f.text) > 1) {
 			terms.add(Term{Text: f.text, Weight: 1})
 		}
-		if run.n >= 2 && (f.role == capital || len(forms) == 2) {
+		if run.n >= 2 && (f.role == capital && caseMatters || len(forms) == 2) {
 			terms.add(Term{Text: string(run.last(2)), Weight: 1})
 		}
 		if run.n >= 3 && onlyStops || run.n >= quotation {

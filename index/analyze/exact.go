@@ -25,6 +25,8 @@ var measure = regexp.MustCompile(`^(\pL\p{Ll}+-)*\d{1,4}(\.\d+)?([-:/]\d{1,4}(\.
 // underscores and humps of an identifier.
 var code = regexp.MustCompile(`\d.*\d.*\d|\pL{3}-\d\d|_|\p{Ll}{2}\p{Lu}\p{Ll}{2}`)
 
+var camel = regexp.MustCompile(`^\p{Ll}{2,}\p{Lu}\p{Ll}{2,}$`)
+
 var version = regexp.MustCompile(`^[vV]\d+(\.\d+)+$`)
 
 // exactnessOf judges a token, or part of one, that split at j into parts.
@@ -48,13 +50,11 @@ func exactnessOf(s string, j joint, parts []string) exactness {
 		return alone
 	case j == hyphen || isInitials(j, parts) || j == dot && len(s) <= len("Ph.D"):
 		return never
-	case j == hump && len(parts) == 2 && !(len(parts[0]) > 1 && isLower(parts[0]) && len(parts[1]) > 1 && isLower(parts[1][1:])):
+	case j == hump && len(parts) == 2 && !camel.MatchString(s):
 		return alone // a name such as McDonald, iPhone or mRNA, unlike getUser
 	}
 	return always
 }
-
-func isLower(s string) bool { return !strings.ContainsFunc(s, unicode.IsUpper) }
 
 // numberExactness judges a run of digits: not small, not round and not a year.
 func numberExactness(s string) exactness {

@@ -66,7 +66,12 @@ func filtersFor(language string) ([]analysis.TokenFilter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the %s analyzer: %w", language, err)
 	}
-	return analyzer.(*analysis.DefaultAnalyzer).TokenFilters, nil
+	filters := analyzer.(*analysis.DefaultAnalyzer).TokenFilters
+	if language == en.AnalyzerName {
+		// Porter's revised stemmer, which keeps "news" from "new" and "us" from "use".
+		filters[len(filters)-1] = en.NewEnglishStemmerFilter()
+	}
+	return filters, nil
 }
 
 // stem returns the term for a word in lower case, or "" for a stop word.

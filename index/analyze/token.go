@@ -22,9 +22,9 @@ const (
 )
 
 // The weights of forms in a query, beside 1 for a word.
-var (
-	partWeight   float32 = 0.5 // a part of an identifier or code
-	joinedWeight float32 = 0.5 // a hyphenated word without its hyphens
+const (
+	partWeight   = 0.5  // a part of an identifier or code
+	joinedWeight = 0.25 // a hyphenated word without its hyphens
 )
 
 // token emits the forms of a token.
