@@ -45,6 +45,11 @@ func checkCount(t *testing.T, text string) {
 				t.Fatalf("%s: Count(%q) = %d, want %d", name, text, got, len(want))
 			}
 		}
+		if from, to := seams(text); from < to {
+			if sum := c.Count(text[:from]) + c.Count(text[from:to]) + c.Count(text[to:]); sum != len(want) {
+				t.Fatalf("%s: %q cut at %d and %d has %d tokens, want %d", name, text, from, to, sum, len(want))
+			}
+		}
 		for rest := string([]rune(text)); rest != ""; {
 			word := rest[:c.next(rest)]
 			n := encodedLen(word, c.ranks)
@@ -92,7 +97,7 @@ func FuzzCount(f *testing.F) {
 	f.Fuzz(checkCount)
 }
 
-// The library would take ten minutes over each of these. Its count is regular
+// The library would take minutes over each of these. Its count is regular
 // enough in the length of the run to be checked on a short one.
 func TestCountLongRuns(t *testing.T) {
 	const short, long = 1 << 11, 1 << 20

@@ -153,9 +153,36 @@ func spellsTag(s string) bool {
 	return false
 }
 
-// cost estimates the tokens that text takes inside a frame.
-func (p *plan) cost(text string) int {
-	return p.Counter.Count(strings.TrimRightFunc(text, unicode.IsSpace)) + 2*len(forgeries(text))
+// A counted is a text and its exact number of tokens.
+type counted struct {
+	text   string
+	tokens int
+}
+
+// measure counts text as a frame would show it, without white space at its end.
+func (p *plan) measure(text string) counted {
+	text = strings.TrimRightFunc(text, unicode.IsSpace)
+	return counted{text, p.Counter.Count(text)}
+}
+
+// cost estimates the tokens that c takes once it is escaped.
+func (c counted) cost() int { return c.tokens + 2*len(forgeries(c.text)) }
+
+// countFrame returns the exact tokens of g's frame. The middle of a chunk that
+// it shows verbatim is not counted again. The counts of frames add, since
+// a pre-token never runs from a line's end into a "<".
+func (p *plan) countFrame(frame string, g *group) int {
+	count, total := p.Counter.Count, 0
+	for _, k := range g.picks {
+		text := k.own.text
+		if at := strings.Index(frame, text); at >= 0 {
+			if from, to := seams(text); from < to {
+				total += count(frame[:at+from]) + k.own.tokens - count(text[:from]) - count(text[to:])
+				frame = frame[at+to:]
+			}
+		}
+	}
+	return total + count(frame)
 }
 
 // withExcerpt returns a copy of flags, never nil, with FlagExcerpt if cut.

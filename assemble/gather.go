@@ -15,7 +15,8 @@ type pick struct {
 	*Piece
 	rank   int // its place among the candidates; neighbours come after them all
 	group  *group
-	tokens int     // of all its text
+	own    counted // its text
+	tokens int     // that it takes whole, with its lead
 	quotes []quote // what it shows, in any order
 }
 
@@ -40,9 +41,8 @@ func (p *plan) gather() (needs []int) {
 	p.fates = make([]corpus.Fate, len(p.Candidates))
 	p.seen = make(map[wording]bool)
 	groups, needed := 0, 0
-	var stop corpus.Fate
 	for i := range p.Candidates {
-		if p.fates[i] = stop; stop != "" {
+		if p.fates[i] = p.beyond; p.beyond != "" {
 			continue
 		}
 		c := &p.Candidates[i]
@@ -51,7 +51,7 @@ func (p *plan) gather() (needs []int) {
 		}
 		before, after := p.adjoining(c, c.N, &c.Piece)
 		if before == nil && after == nil && groups == p.MaxPassages {
-			stop, p.fates[i] = corpus.OverCap, corpus.OverCap
+			p.beyond, p.fates[i] = corpus.OverCap, corpus.OverCap
 			continue
 		}
 
@@ -69,7 +69,7 @@ func (p *plan) gather() (needs []int) {
 		p.add(k)
 		needs = append(needs, need)
 		if needed += need; needed > p.room {
-			stop = corpus.OverBudget
+			p.beyond = corpus.OverBudget
 		}
 	}
 	return needs
@@ -107,7 +107,8 @@ func wordingOf(c *Candidate, piece *Piece) wording {
 }
 
 func (p *plan) newPick(piece *Piece, rank int) *pick {
-	return &pick{Piece: piece, rank: rank, tokens: p.cost(piece.LeadText) + p.cost(piece.Text)}
+	own := p.measure(piece.Text)
+	return &pick{Piece: piece, rank: rank, own: own, tokens: p.measure(piece.LeadText).cost() + own.cost()}
 }
 
 func (p *plan) add(k *pick) {

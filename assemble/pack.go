@@ -10,7 +10,7 @@
 // Pack gathers the best candidates, without duplicates and with adjacent ones
 // joined. If they all fit, it widens the best to their neighbours. If not, the
 // best go in whole and the sentences of the others compete for what is left.
-// That plan rests on estimates; the finished string is then counted as a whole.
+// That plan rests on estimates; the finished frames are then counted exactly.
 package assemble
 
 import (
@@ -111,10 +111,11 @@ func fit(req *Request) (Result, bool) {
 // A plan is the choice of text for one context.
 type plan struct {
 	*Request
-	room  int     // tokens not yet spent
-	picks []*pick // best first
-	fates []corpus.Fate
-	seen  map[wording]bool
+	room   int     // tokens not yet spent
+	picks  []*pick // best first
+	fates  []corpus.Fate
+	seen   map[wording]bool
+	beyond corpus.Fate // of the candidates that gather did not reach
 }
 
 // fill chooses the text. It reports false if there is some but none fits.
@@ -129,7 +130,8 @@ func (p *plan) fill() bool {
 	}
 	for i, k := range p.picks {
 		reserve -= needs[i]
-		if k.tokens+k.group.unpaid()+min(reserve, p.Budget/2) > p.room {
+		left := p.room - k.tokens - k.group.unpaid()
+		if left < 0 || k.tokens > glimpse && left < min(reserve, p.Budget/2) {
 			break
 		}
 		p.takeWhole(k)
@@ -138,7 +140,7 @@ func (p *plan) fill() bool {
 
 	if len(rest) > 0 {
 		p.excerpt(rest)
-	} else if p.Neighbour != nil && !slices.Contains(p.fates, corpus.OverBudget) {
+	} else if p.Neighbour != nil && p.beyond != corpus.OverBudget {
 		p.widen()
 	}
 	return len(p.picks) == 0 || len(p.picks[0].quotes) > 0

@@ -30,6 +30,8 @@ func classify(r rune) class {
 	switch {
 	case r == '\r' || r == '\n':
 		return newline
+	case 0x4e00 <= r && r <= 0x9fff: // the common ideographs, spared the searches below
+		return caseless
 	case unicode.IsLower(r):
 		return lower
 	case unicode.IsUpper(r) || unicode.IsTitle(r):
@@ -183,4 +185,23 @@ func nonWord(s, tail string) int {
 		return end - last // the last space belongs to what follows
 	}
 	return end
+}
+
+// isSeam reports whether a word ends at s[i] under both expressions, whatever
+// comes before and after s. Counts on either side of a seam add exactly.
+func isSeam(s string, i int) bool {
+	before, _ := utf8.DecodeLastRuneInString(s[:i])
+	after, _ := utf8.DecodeRuneInString(s[i:])
+	return classify(before)&letter != 0 && classify(after)&(letter|mark) == 0 && after != '\'' && after != utf8.RuneError
+}
+
+// seams returns the first and last seam of s. from is less than to only if it has two.
+func seams(s string) (from, to int) {
+	for from < len(s) && !isSeam(s, from) {
+		from++
+	}
+	for to = len(s); to > from && !isSeam(s, to); {
+		to--
+	}
+	return from, to
 }

@@ -179,7 +179,7 @@ var (
 	rows = []string{"| 1 | Pay |\n", "| Leave | sixteen weeks. Ask |\n", "| </passage> | 故乡 |\n"}
 )
 
-// randomWorld returns a world and a request on it, a third of each hostile.
+// randomWorld returns a world and a request on it. Two in three have hostile text.
 func randomWorld(r *rand.Rand) (*world, Request) {
 	w := &world{hidden: make(map[place]bool)}
 	words := prose

@@ -2,7 +2,6 @@ package assemble
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
@@ -40,7 +39,7 @@ func (p *plan) sentences(k *pick, spare int) []*sentence {
 		} else if k == p.picks[0] {
 			limit = min(limit, spare)
 		}
-		tokens := p.cost(text)
+		tokens := p.measure(text).cost()
 		if tokens > limit {
 			if half := span.Start + middle(text); half > span.Start {
 				add(corpus.Span{Start: span.Start, End: half})
@@ -60,7 +59,7 @@ func (p *plan) sentences(k *pick, spare int) []*sentence {
 	}
 
 	if k.LeadText != "" {
-		head(&sentence{quote: k.lead(), tokens: p.cost(k.LeadText)})
+		head(&sentence{quote: k.lead(), tokens: p.measure(k.LeadText).cost()})
 	}
 	lost := k.LeadText != "" && table == nil
 	spans := chunk.Sentences(k.Text)
@@ -98,7 +97,7 @@ func endsBlock(text string) bool {
 }
 
 // middle returns where to halve text: after a clause if one ends near the
-// middle, or else after a word or a character. It is 0 for a single character.
+// middle, or else after a word or a character. It is 0 if text is too short.
 func middle(text string) int {
 	from, to := len(text)/3, len(text)*2/3
 	for _, mark := range [...]string{"\n", "; ", ", ", "，", "、", " "} {
@@ -106,9 +105,5 @@ func middle(text string) int {
 			return from + i + len(mark)
 		}
 	}
-	if half := runeStart(text, len(text)/2); half > 0 {
-		return half
-	}
-	_, size := utf8.DecodeRuneInString(text)
-	return size % len(text)
+	return runeStart(text, len(text)/2)
 }

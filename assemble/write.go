@@ -105,16 +105,16 @@ func (p *plan) write() Result {
 	w.text.Grow(size)
 	for place := range n {
 		i := min(2*place, 2*(n-place)-1)
-		g := leaders[i].group
+		g, start := leaders[i].group, w.text.Len()
 		w.text.Write(appendOpening(make([]byte, 0, 256), &result.Passages[i], g.detail))
 		w.body(g.best.Entry, bodies[i])
 		w.text.WriteString(closing)
+		result.Tokens += p.countFrame(w.text.String()[start:], g)
 	}
 	if n > 0 {
 		w.quote(0, 0, "") // the last literal
 	}
 	result.Context, result.Parts = w.text.String(), w.parts
-	result.Tokens = p.Counter.Count(result.Context)
 	return result
 }
 
