@@ -44,6 +44,7 @@ type History struct {
 	Written    int          // the Number of the last revision written
 	Successors []Succession // in order of Entry
 	Supersedes []string     // the documents whose Successors name this one today
+	Forgotten  int          // how many revisions erasure and expiry have removed
 	Erased     Seq          // the tombstone, if any; it leaves no revisions
 }
 

@@ -173,5 +173,6 @@ type Erase struct{}
 func (*Erase) kind() string { return "erasure" }
 
 func (*Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	h.Forgotten += len(h.Revisions)
 	h.Revisions, h.Erased = nil, e.Seq
 }

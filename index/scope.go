@@ -1,0 +1,123 @@
+package index
+
+import (
+	"runtime"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/freshness"
+	"github.com/dossier/dossier/index/vec"
+)
+
+// A Scope is the chunks that pass one gate. It is the only way to read an
+// index, and nothing that it returns depends on any other chunk.
+type Scope struct {
+	x      *Index
+	moment corpus.Moment
+	parts  []part
+	count  int
+	length int64
+}
+
+// A part is a segment with at least one row in the scope.
+type part struct {
+	*segment
+	mask *mask
+	base uint32 // the scope's number for its row 0
+}
+
+// Scope returns the chunks that pass g. The index must cover g's moment.
+func (x *Index) Scope(g Gate) (*Scope, error) {
+	s := x.state.Load()
+	if s.position < g.Moment.Seq {
+		return nil, corpus.IndexBehind.Errorf("the index is at entry %d, and the search needs %d; retry shortly", s.position, g.Moment.Seq)
+	}
+	scope, digest, base := &Scope{x: x, moment: g.Moment}, g.digest(), 0
+	for _, seg := range s.segments {
+		if seg.rows() == 0 {
+			continue
+		}
+		if m := x.maskOf(seg, &g, digest); m.count > 0 {
+			scope.parts = append(scope.parts, part{seg, m, uint32(base)})
+			scope.count += m.count
+			scope.length += m.length
+			base += seg.rows()
+		}
+	}
+	runtime.KeepAlive(s)
+	return scope, nil
+}
+
+// Count returns the number of chunks in s.
+func (s *Scope) Count() int { return s.count }
+
+// A Row names a chunk within one Scope. Rows have no meaningful order.
+type Row uint32
+
+func (s *Scope) partOf(row Row) int {
+	i := len(s.parts) - 1
+	for s.parts[i].base > uint32(row) {
+		i--
+	}
+	return i
+}
+
+func (s *Scope) locate(row Row) (*part, uint32) {
+	p := &s.parts[s.partOf(row)]
+	return p, uint32(row) - p.base
+}
+
+// Find returns the row of a revision's chunk n, if that is in s.
+func (s *Scope) Find(entry corpus.Seq, n int) (Row, bool) {
+	defer runtime.KeepAlive(s)
+	for _, p := range s.parts {
+		if run, ok := p.find(entry); ok {
+			rows := p.run(run)
+			row := rows.start + uint32(n)
+			return Row(p.base + row), n >= 0 && n < int(rows.end-rows.start) && p.mask.has(row)
+		}
+	}
+	return 0, false
+}
+
+// A Chunk is a chunk that passed a gate. Only a Scope can make one, so code
+// that takes Chunks cannot be given hidden text.
+type Chunk struct {
+	History  *corpus.History
+	Revision *corpus.Revision
+	N        int // its number in the revision
+
+	scope *Scope
+	row   Row
+}
+
+// Chunk returns the chunk at row, unless it has been erased since s was made.
+func (s *Scope) Chunk(row Row) (Chunk, bool) {
+	defer runtime.KeepAlive(s)
+	p, local := s.locate(row)
+	run := p.runOf(local)
+	h, r := s.x.ledger.Revision(p.entries[run])
+	return Chunk{h, r, int(local - p.run(run).start), s, row}, r != nil
+}
+
+// Piece returns c's place in its revision, and its text.
+func (c Chunk) Piece() Piece {
+	defer runtime.KeepAlive(c.scope)
+	p, row := c.scope.locate(c.row)
+	return p.piece(row)
+}
+
+// Guard returns the labels over c's revision.
+func (c Chunk) Guard() entitle.Guard {
+	m := c.scope.moment
+	return entitle.GuardOf(c.History, c.Revision, freshness.Today(c.History, m), m.Seq)
+}
+
+// Cosine returns the cosine between the vectors of c and d.
+func (c Chunk) Cosine(d Chunk) float32 {
+	defer runtime.KeepAlive([]*Scope{c.scope, d.scope})
+	p, i := c.scope.locate(c.row)
+	q, j := d.scope.locate(d.row)
+	dims := c.scope.x.bundle.Embedder.Dimensions
+	return vec.Cosine(p.code(i, dims), q.code(j, dims), p.scales[i], q.scales[j])
+}

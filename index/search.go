@@ -1,0 +1,147 @@
+package index
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/index/analyze"
+	"github.com/dossier/dossier/index/vec"
+)
+
+// A Query asks both legs for candidates. A leg without its input does not run.
+type Query struct {
+	Terms  []analyze.Term
+	Vector vec.Query
+	Depth  int     // candidates from each leg
+	Recent int     // further ones: the newest of those that score nearly the best
+	K1, B  float32 // BM25's parameters
+
+	// Stats, if set, are used instead of the scope's own. A rerun needs that
+	// once some unrelated chunk has been erased.
+	Stats *corpus.Statistics
+}
+
+// A Hit is a candidate of either leg, with its score in both.
+type Hit struct {
+	Row    Row
+	BM25   float32
+	Cosine float32
+	Exact  float32 // the sum of the Weights of the exact terms that the chunk has
+	Recent bool    // it is among the newest near the top of a leg
+}
+
+// A Result holds the candidates of a search, in no order.
+type Result struct {
+	Hits    []Hit
+	Stats   corpus.Statistics
+	Weights []float32 // for each term, its weight times its inverse document frequency
+}
+
+// nearly is the share of a leg's best score that makes a chunk nearly as good.
+const nearly = 0.8
+
+// Search runs q inside s.
+func (s *Scope) Search(q Query) (Result, error) {
+	defer runtime.KeepAlive(s)
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+
+	lists, stats, err := s.gather(q.Terms, w)
+	if err != nil {
+		return Result{}, err
+	}
+	if q.Stats != nil {
+		stats = *q.Stats
+	}
+	result := Result{Stats: stats, Weights: weigh(q.Terms, stats)}
+	if s.count == 0 {
+		return result, nil
+	}
+
+	scores := s.scoreBM25(lists, result.Weights, stats, q, w)
+	rows, recent := s.choose(q, scores, math.SmallestNonzeroFloat32, func(i int) Row { return Row(i) })
+	if q.Vector != nil {
+		near := s.sift(q.Vector, q.Depth, w)
+		w.cosines = s.cosines(q.Vector, near, w.cosines)
+		nearest, newest := s.choose(q, w.cosines, -math.MaxFloat32, func(i int) Row { return Row(near[i]) })
+		rows, recent = append(rows, nearest...), append(recent, newest...)
+	}
+	rows = append(rows, recent...)
+	slices.Sort(rows)
+	slices.Sort(recent)
+	rows = slices.Compact(rows)
+
+	if q.Vector != nil {
+		w.cosines = s.cosines(q.Vector, rows, w.cosines)
+	}
+	result.Hits = make([]Hit, len(rows))
+	for i, row := range rows {
+		hit := &result.Hits[i]
+		hit.Row = Row(row)
+		_, hit.Recent = slices.BinarySearch(recent, row)
+		if scores != nil {
+			hit.BM25 = scores[row]
+			hit.Exact = s.exact(hit.Row, q.Terms, lists, result.Weights)
+		}
+		if q.Vector != nil {
+			hit.Cosine = w.cosines[i]
+		}
+	}
+	return result, nil
+}
+
+// choose returns one leg's candidates: the rows with the best scores from least
+// up, and the newest of those that come near the very best.
+func (s *Scope) choose(q Query, scores []float32, least float32, rowOf func(i int) Row) (top, recent []uint32) {
+	leaders := newBest(q.Depth, least)
+	for i, score := range scores {
+		if score >= leaders.least {
+			leaders.offer(score, rowOf(i))
+		}
+	}
+	var highest float32
+	for _, f := range leaders.prune() {
+		top, highest = append(top, uint32(f.row)), max(highest, f.key)
+	}
+	if q.Recent == 0 || highest == 0 {
+		return top, nil
+	}
+
+	newest := newBest[uint64](q.Recent, 1<<32) // dated rows only
+	consider := func(score float32, row Row) {
+		p, local := s.locate(row)
+		if key := uint64(p.dates[local])<<32 | uint64(math.Float32bits(score)); key >= newest.least {
+			newest.offer(key, row)
+		}
+	}
+	if near := nearly * highest; near >= leaders.least { // as is usual, the leaders have them all
+		for _, f := range leaders.found {
+			if f.key >= near {
+				consider(f.key, f.row)
+			}
+		}
+	} else {
+		for i, score := range scores {
+			if score >= near {
+				consider(score, rowOf(i))
+			}
+		}
+	}
+	for _, f := range newest.prune() {
+		recent = append(recent, uint32(f.row))
+	}
+	return top, recent
+}
+
+// A workspace is the memory of one search, kept for the next.
+type workspace struct {
+	postings []posting
+	scores   []float32
+	rows     []uint32
+	cosines  []float32
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
