@@ -11,10 +11,10 @@ import (
 )
 
 // What it costs to end a chunk at each kind of place, and to leave one short.
-// A chunk costs emptyCost times the square of its unused share, so that even
+// A chunk costs emptyCost times the cube of its unused share, so that even
 // sizes are cheapest. The figures are integers so that every machine agrees.
 const (
-	emptyCost = 1000
+	emptyCost = 1200
 	scrapCost = 500 // more, for a chunk under a fifth full
 
 	paragraphCost = 0
@@ -26,11 +26,12 @@ const (
 	// Each place costs up to this much more, by a hash of the text before it.
 	// Some places are then better than their neighbours whatever came earlier,
 	// so boundaries fall back into step soon after an edit.
-	jitter = 256
+	jitter = 400
 )
 
-// maxAtoms bounds the atoms in a chunk, and so the work for each atom.
-const maxAtoms = 256
+// Neighbouring atoms that together fill no more than one part in grain of a
+// chunk are merged. That bounds the atoms in a chunk, and so the work for each.
+const grain = 32
 
 // An atom is a span that fits in a chunk and is not divided: a sentence, as a
 // rule. It starts where the one before it ends.
@@ -47,6 +48,7 @@ type atomizer struct {
 	room  int // the tokens that a chunk has for its text
 	lead  int // as in atom, for the current block
 	atoms []atom
+	last  int // where the last atom starts
 }
 
 func (s *splitter) atoms(r corpus.Span, room int) []atom {
@@ -95,7 +97,7 @@ func (a *atomizer) block(b block, span corpus.Span) {
 		case line.End <= b.header.End:
 			a.divide(line, headerCost)
 		case strings.HasSuffix(text, "\n\n") || strings.HasSuffix(text, "\n\r\n"):
-			a.divide(line, sentenceCost-jitter)
+			a.divide(line, sentenceCost/2)
 		default:
 			a.divide(line, sentenceCost)
 		}
@@ -109,8 +111,7 @@ func (a *atomizer) divide(span corpus.Span, cost int) {
 	text := span.Of(a.text)
 	if len(text) <= maxBytes {
 		if n := a.tokens(text); n+a.lead <= a.room || firstWords(text, 1) == len(text) {
-			cost += int(crc32.ChecksumIEEE([]byte(text)) % jitter)
-			a.atoms = append(a.atoms, atom{int32(span.End), int32(n), int32(a.lead), int32(cost)})
+			a.push(span, n, cost+int(crc32.ChecksumIEEE([]byte(strings.TrimSpace(text)))%jitter))
 			return
 		}
 	}
@@ -126,6 +127,18 @@ func (a *atomizer) divide(span corpus.Span, cost int) {
 		}
 		a.divide(part, inner)
 	}
+}
+
+func (a *atomizer) push(span corpus.Span, tokens, cost int) {
+	next := atom{int32(span.End), int32(tokens), int32(a.lead), int32(cost)}
+	if n := len(a.atoms); n > 0 && span.End-a.last <= maxBytes/grain {
+		if last := &a.atoms[n-1]; last.lead == next.lead && int(last.tokens)+tokens <= a.room/grain {
+			next.tokens += last.tokens
+			*last = next
+			return
+		}
+	}
+	a.atoms, a.last = append(a.atoms, next), span.Start
 }
 
 // boundaries returns the ends of the cheapest chunks into which atoms, which
@@ -145,7 +158,7 @@ func boundaries(atoms []atom, start, room int) []int {
 	perToken := unit * unit / int64(room)
 	for i := 1; i <= len(atoms); i++ {
 		best, tokens := int64(math.MaxInt64), 0
-		for j := i - 1; j >= max(i-maxAtoms, 0); j-- {
+		for j := i - 1; j >= 0; j-- {
 			tokens += int(atoms[j].tokens)
 			used, size := tokens+int(atoms[j].lead), offset(i)-offset(j)
 			if j < i-1 && (tokens > room || size > maxBytes) {
@@ -154,7 +167,7 @@ func boundaries(atoms []atom, start, room int) []int {
 				continue
 			}
 			empty := unit - max(int64(used)*perToken/unit, int64(size)*unit/maxBytes)
-			cost := total[j] + emptyCost*empty*empty/(unit*unit)
+			cost := total[j] + emptyCost*empty*empty*empty/(unit*unit*unit)
 			if empty > unit*4/5 {
 				cost += scrapCost
 			}

@@ -120,6 +120,19 @@ func (w watcher) Open(parent ast.Node, r mdtext.Reader, pc parser.Context) (ast.
 	return w.BlockParser.Open(parent, r, pc)
 }
 
+// maxLines bounds the lines that goldmark remembers of a block. Only the first
+// ones and the last matter here.
+const maxLines = 1024
+
+func (w watcher) Continue(node ast.Node, r mdtext.Reader, pc parser.Context) parser.State {
+	state := w.BlockParser.Continue(node, r, pc)
+	if lines := node.Lines(); lines.Len() > maxLines {
+		lines.Set(maxLines-1, lines.At(maxLines))
+		lines.SetSliced(0, maxLines)
+	}
+	return state
+}
+
 func (w watcher) Close(node ast.Node, r mdtext.Reader, pc parser.Context) {
 	opened := node.Pos() // for an underlined heading, the underline; Close moves it to the text
 	w.BlockParser.Close(node, r, pc)

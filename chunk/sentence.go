@@ -61,7 +61,9 @@ func firstSentence(s string) int {
 			i = g.next
 		case !oneLine && isStop(r):
 			end := i + size + closers(s[i+size:])
-			if g := gapAt(s, end); endsSentence(s[begin:i], s[i:end], g.next > end, s[g.next:]) {
+			stop := s[i:end]
+			end += footnotes(s[end:])
+			if g := gapAt(s, end); endsSentence(s[begin:i], stop, g.next > end, s[g.next:]) {
 				return g.cut
 			}
 			i = end
@@ -117,6 +119,21 @@ func closers(s string) int {
 		return r != ' ' && (strings.ContainsRune(`"'*_`, r) || isStop(r) || unicode.In(r, unicode.Pe, unicode.Pf))
 	}))
 }
+
+// footnotes returns the length of the marks such as [12] with which s begins.
+func footnotes(s string) int {
+	rest := s
+	for strings.HasPrefix(rest, "[") {
+		after, closed := strings.CutPrefix(strings.TrimLeft(rest[1:], "^"+digits), "]")
+		if !closed {
+			break
+		}
+		rest = after
+	}
+	return len(s) - len(rest)
+}
+
+const digits = "0123456789"
 
 // endsSentence reports whether stop, with its closers, ends the sentence before
 // it. after is the text that follows, past any white space.
@@ -187,9 +204,9 @@ func opensBlock(s string) bool {
 	if marker, size := utf8.DecodeRuneInString(s); strings.ContainsRune("-*+•◦▪‣", marker) {
 		return startsBlank(s[size:])
 	}
-	rest := strings.TrimLeft(s, "0123456789")
-	digits := len(s) - len(rest) // four would be a year that ends a wrapped sentence
-	return 0 < digits && digits < 4 && rest != "" && (rest[0] == '.' || rest[0] == ')') && startsBlank(rest[1:])
+	rest := strings.TrimLeft(s, digits)
+	n := len(s) - len(rest) // four digits would be a year that ends a wrapped sentence
+	return 0 < n && n < 4 && rest != "" && (rest[0] == '.' || rest[0] == ')') && startsBlank(rest[1:])
 }
 
 func isFence(s string) bool { return strings.HasPrefix(s, "```") || strings.HasPrefix(s, "~~~") }
