@@ -21,7 +21,6 @@ import (
 // kind of model must state.
 type files struct {
 	*hub.Repo
-	name      string
 	config    bert.Config
 	tokenizer *tokenizer.Tokenizer
 	maxTokens int
@@ -33,7 +32,7 @@ func openFiles(ctx context.Context, name string, o Options) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &files{Repo: repo, name: name}
+	f := &files{Repo: repo}
 	data, err := f.Read(ctx, "tokenizer.json")
 	if err != nil {
 		return nil, err
@@ -129,7 +128,7 @@ func (f *files) reader(ctx context.Context, model corpus.Model, weights string) 
 	prompts := stated.Prompts
 	query := cmp.Or(prompts["query"], prompts[stated.Default])
 	passage := cmp.Or(prompts["document"], prompts["passage"], prompts["corpus"], prompts[stated.Default])
-	cardQuery, cardPassage := cardPrefixes(f.name, weights)
+	cardQuery, cardPassage := cardPrefixes(f.Name, weights)
 	r := reader{
 		Tokenizer:     f.tokenizer,
 		spec:          corpus.Embedder{Model: model, MaxTokens: f.maxTokens},

@@ -24,6 +24,7 @@ func openLocal(ctx context.Context, model corpus.Model, o Options) (*local, erro
 	if err != nil {
 		return nil, err
 	}
+	model.Name = f.Name
 	pooling, err := f.pooling(ctx)
 	if err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ func (f *files) load(ctx context.Context, head bert.Head, o Options) (n network,
 	if n.Session, err = onnx.Open(graph, n.device); err != nil {
 		return n, err
 	}
-	o.Log.Info("loaded a model", "model", f.name, "device", n.device, "precision", n.precision, "max_tokens", f.maxTokens)
+	o.Log.Info("loaded a model", "model", f.Name, "device", n.device, "precision", n.precision, "max_tokens", f.maxTokens)
 	return n, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -57,6 +58,7 @@ func openRemote(ctx context.Context, model corpus.Model, o Options) (*remote, er
 	if err != nil {
 		return nil, fmt.Errorf("an endpoint needs the name or folder of its model's tokenizer: %w", err)
 	}
+	model.Tokenizer = f.Name
 	e := &remote{
 		url: base.JoinPath("embeddings").String(), key: os.Getenv(KeyVariable),
 		client: retryablehttp.NewClient(), workers: min(o.Workers, remoteWorkers),
@@ -68,13 +70,25 @@ func openRemote(ctx context.Context, model corpus.Model, o Options) (*remote, er
 	if e.reader, err = f.reader(ctx, model, ""); err != nil {
 		return nil, err
 	}
-	vectors, err := e.post(ctx, []string{probeQuery}, queryPatience)
-	if err != nil {
+	if e.width, err = e.measure(ctx); err != nil {
 		return nil, err
 	}
-	e.width = len(vectors[0])
 	// The weights are out of sight: only a bundle's probes notice when they change.
 	return e, e.identify(e.width, digest("remote", model.Name, f.version))
+}
+
+// measure returns the width of the endpoint's vectors, having checked that it
+// reads to the end of the longest text: a server's limit may be below its model's.
+func (e *remote) measure(ctx context.Context) (int, error) {
+	full := strings.Repeat("a ", e.limit()-1)
+	vectors, err := e.post(ctx, []string{full + "of", full + "in"}, batchPatience)
+	if err != nil {
+		return 0, err
+	}
+	if slices.Equal(vectors[0], vectors[1]) {
+		return 0, fmt.Errorf("the endpoint cuts a text of %d tokens: raise its limit, or lower max_seq_length in a copy of the tokenizer's folder", e.spec.MaxTokens)
+	}
+	return len(vectors[0]), nil
 }
 
 func (e *remote) Device() string { return "remote" }

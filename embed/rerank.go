@@ -68,7 +68,7 @@ func (r *Reranker) Score(ctx context.Context, query string, passages []string) (
 		})
 	})
 	if err != nil {
-		return nil, failure(ctx, r.files.name, err)
+		return nil, failure(ctx, r.files.Name, err)
 	}
 	return scores, nil
 }

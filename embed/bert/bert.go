@@ -15,7 +15,7 @@ import (
 )
 
 // Version changes whenever Compile could write another graph for the same model.
-const Version = 1
+const Version = 2
 
 // Inputs names the graph's inputs, each of shape [1, tokens].
 var Inputs = []string{"input_ids", "token_type_ids", "position_ids"}
@@ -153,8 +153,30 @@ func (b *builder) layer(name string, x value, onlyFirst bool) value {
 	}
 	attended := b.opWith("Attention", qkv, intAttribute("q_num_heads", b.Heads), intAttribute("kv_num_heads", b.Heads))
 	x = b.addAndNorm(name+"attention.output.", b.linear(attended, h, h, name+"attention.output.dense"), x)
-	wide := b.op("Gelu", b.linear(x, h, b.Intermediate, name+"intermediate.dense"))
+	wide := b.op("Gelu", b.widen(name, x))
 	return b.addAndNorm(name+"output.", b.linear(wide, b.Intermediate, h, name+"output.dense"), x)
+}
+
+// widen applies the first dense layer of a feed-forward block.
+//
+// In int8 one scale serves all of a text's states, and a few features, which the
+// norm before this layer amplifies, would take most of its range. So they are
+// shrunk by that gain, and their weights grown to match: SmoothQuant (Xiao et
+// al., 2023) with the gains in place of calibration data.
+func (b *builder) widen(name string, x value) value {
+	matrix, bias := b.dense(b.Hidden, b.Intermediate, name+"intermediate.dense")
+	gains := b.read(name+"attention.output.LayerNorm.weight", b.Hidden)
+	if b.precision == Int8 && b.err == nil {
+		usual, shrink := max(slices.Sorted(slices.Values(gains))[b.Hidden/2], 1e-3), make([]float32, b.Hidden)
+		for i, gain := range gains {
+			shrink[i] = usual / max(gain, usual)
+		}
+		for i := range matrix {
+			matrix[i] /= shrink[i%b.Hidden]
+		}
+		x = b.op("Mul", x, b.floats(shrink, b.Hidden))
+	}
+	return b.product(x, matrix, bias)
 }
 
 // classify adds the head of a sequence classifier with one label.
@@ -178,15 +200,24 @@ func (b *builder) addAndNorm(name string, x, y value) value {
 // linear applies the named dense layers, each from in to out features, in one
 // product, and returns their results side by side.
 func (b *builder) linear(x value, in, out int, names ...string) value {
-	var matrix, bias []float32
+	matrix, bias := b.dense(in, out, names...)
+	return b.product(x, matrix, bias)
+}
+
+// dense returns the stacked weights of dense layers, with a row for each output.
+func (b *builder) dense(in, out int, names ...string) (matrix, bias []float32) {
 	for _, name := range names {
 		matrix = append(matrix, b.read(name+".weight", out, in)...)
 		bias = append(bias, b.read(name+".bias", out)...)
 	}
+	return matrix, bias
+}
+
+func (b *builder) product(x value, matrix, bias []float32) value {
 	if b.err != nil {
 		return ""
 	}
-	out *= len(names)
+	in, out := len(matrix)/len(bias), len(bias)
 	if b.precision != Int8 {
 		return b.op("Add", b.op("MatMul", x, b.floats(transpose(matrix, out), in, out)), b.floats(bias, out))
 	}

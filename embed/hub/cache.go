@@ -76,7 +76,10 @@ func (c Cache) Digest(ctx context.Context, path string) (string, error) {
 		return "", &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	name := fmt.Sprintf("digests/%x-%x-%x", stat.Ino, stat.Size, stat.Ctim.Nano())
-	return c.remember(ctx, name, func() (string, error) { return Sum(path) })
+	if sum, err := c.remember(ctx, name, func() (string, error) { return Sum(path) }); err == nil {
+		return sum, nil
+	}
+	return Sum(path) // a cache baked into an image is read-only, and its inodes are new
 }
 
 // Sum returns the SHA-256 of a file, in hexadecimal.

@@ -28,10 +28,10 @@ type Pin struct {
 
 // A Repo is the files of one model.
 type Repo struct {
-	cache  Cache
-	folder string // if it is local; otherwise:
-	name   string
-	pin    Pin
+	Name  string // on the hub, or an absolute path: it means the same in any working directory
+	local bool
+	cache Cache
+	pin   Pin
 }
 
 var (
@@ -45,12 +45,13 @@ var (
 // cache first saw it, so a model never changes under a running deployment.
 func (c Cache) Open(ctx context.Context, name string, pin Pin) (*Repo, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return &Repo{cache: c, folder: name}, nil
+		folder, err := filepath.Abs(name)
+		return &Repo{Name: folder, local: true}, err
 	}
 	if !hubName.MatchString(name) {
 		return nil, errors.New("it is neither a folder nor a Hugging Face name such as owner/model")
 	}
-	r := &Repo{cache: c, name: name, pin: pin}
+	r := &Repo{Name: name, cache: c, pin: pin}
 	var err error
 	if pin.Commit == "" {
 		r.pin.Commit, err = c.remember(ctx, filepath.Join("models", name, "commit"), func() (string, error) { return r.head(ctx) })
@@ -78,12 +79,12 @@ func (r *Repo) Path(ctx context.Context, file string) (string, error) {
 	if !filepath.IsLocal(file) {
 		return "", fmt.Errorf("%s is outside the model's folder", file)
 	}
-	if r.folder != "" {
-		path := filepath.Join(r.folder, file)
+	if r.local {
+		path := filepath.Join(r.Name, file)
 		_, err := os.Stat(path)
 		return path, err
 	}
-	name := filepath.Join("models", r.name, r.pin.Commit, file)
+	name := filepath.Join("models", r.Name, r.pin.Commit, file)
 	absent := filepath.Join(r.cache.Dir, name+".absent") // spares the next start a request
 	if r.pin.Digests != nil && r.pin.Digests[file] == "" || exists(absent) {
 		return "", fmt.Errorf("%s: %w", file, fs.ErrNotExist)
@@ -131,7 +132,7 @@ func (r *Repo) download(ctx context.Context, w io.Writer, file string) error {
 	w = io.MultiWriter(w, hash)
 	if resp.ContentLength > 1<<20 {
 		w = io.MultiWriter(w, progressbar.NewOptions64(resp.ContentLength,
-			progressbar.OptionSetWriter(r.cache.Progress), progressbar.OptionSetDescription(r.name+" "+file),
+			progressbar.OptionSetWriter(r.cache.Progress), progressbar.OptionSetDescription(r.Name+" "+file),
 			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(200*time.Millisecond), progressbar.OptionClearOnFinish()))
 	}
 	if _, err := io.Copy(w, resp.Body); err != nil {
@@ -147,7 +148,7 @@ func (r *Repo) download(ctx context.Context, w io.Writer, file string) error {
 
 func (r *Repo) request(ctx context.Context, method, revision, file string) (*http.Response, error) {
 	endpoint := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
-	req, err := http.NewRequestWithContext(ctx, method, endpoint+"/"+r.name+"/resolve/"+revision+"/"+file, nil)
+	req, err := http.NewRequestWithContext(ctx, method, endpoint+"/"+r.Name+"/resolve/"+revision+"/"+file, nil)
 	if err != nil {
 		return nil, err
 	}
