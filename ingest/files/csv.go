@@ -30,7 +30,8 @@ func (in *input) csv(r io.Reader, usual rune) error {
 	if skipped > 0 {
 		_, _ = src.ReadString('\n') // it is in the sample
 	}
-	t := &sheet{Reader: d.reader(src), skipped: skipped}
+	t := d.open(src)
+	t.skipped = skipped
 
 	var p page
 	for range in.headerAt(start) {
@@ -77,11 +78,14 @@ func (in *input) csvRecords(t *sheet, cols fields) error {
 		// A stray separator moves every cell after it, a label's too.
 		if len(row) < width || len(trimmed(row)) > len(cols) {
 			records.count++
-			return in.send(corpus.Document{}, fmt.Errorf("line %d: %d cells under a header of %d; quote cells that hold %q",
-				t.line(), len(row), width, t.Comma))
+			return in.send(corpus.Document{}, fmt.Errorf("line %d: the header has %d cells and this row %d; quote cells that hold %q",
+				t.line(), width, len(row), t.Comma))
 		}
 		for i := range cols[:width] {
-			cols[i].value = row[i]
+			// A blank cell is a missing value, and so never empties a document.
+			if cols[i].value = nil; strings.TrimSpace(row[i]) != "" {
+				cols[i].value = row[i]
+			}
 		}
 		return records.record(cols[:width], t.line)
 	})
@@ -132,6 +136,7 @@ func (o *Options) headerAt(rows [][]string) int {
 		}
 		widest = max(widest, filled(row))
 	}
+	rows = rows[:max(0, len(rows)-1)] // a header has a row under it
 	return max(0, slices.IndexFunc(rows, func(row []string) bool { return 2*filled(row) > widest }))
 }
 
@@ -158,11 +163,12 @@ type dialect struct {
 	bareQuotes bool // cells such as 5" disk are left unquoted
 }
 
-func (d dialect) reader(r io.Reader) *csv.Reader {
-	c := csv.NewReader(r)
+func (d dialect) open(r io.Reader) *sheet {
+	row := limit(r, "a row", corpus.MaxTextBytes)
+	c := csv.NewReader(row)
 	c.Comma, c.LazyQuotes, c.FieldsPerRecord = d.separator, d.bareQuotes, -1
 	c.TrimLeadingSpace = d.separator != '\t'
-	return c
+	return &sheet{Reader: c, row: row}
 }
 
 // sniff returns the dialect under which most rows of sample agree on a width
@@ -192,7 +198,7 @@ func sniff(sample []byte, separators []rune) (best dialect, start [][]string) {
 }
 
 func (d dialect) rows(sample []byte) (rows [][]string, err error) {
-	err = (&sheet{Reader: d.reader(bytes.NewReader(sample))}).each(func(row []string) error {
+	err = d.open(bytes.NewReader(sample)).each(func(row []string) error {
 		rows = append(rows, row)
 		return nil
 	})
@@ -202,11 +208,13 @@ func (d dialect) rows(sample []byte) (rows [][]string, err error) {
 // A sheet reads the rows that are not blank.
 type sheet struct {
 	*csv.Reader
-	skipped int // lines before the reader's first
+	row     *limited // what has been read for the present row
+	skipped int      // lines before the reader's first
 }
 
 func (t *sheet) next() ([]string, error) {
 	for {
+		t.row.used = 0
 		row, err := t.Read()
 		if e, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, fmt.Errorf("line %d: %w; quote the cell and double the quotes in it", e.StartLine+t.skipped, e.Err)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,17 +48,18 @@ type decoder struct {
 	err             error
 }
 
-func (d *decoder) Read(p []byte) (int, error) {
-	var text []byte
-	for len(text) == 0 && len(p) > 0 && d.err == nil {
+// Read gives megabytes at a time if asked: after every read, json.Decoder goes
+// over all the white space that it is in again.
+func (d *decoder) Read(p []byte) (done int, err error) {
+	for done < min(len(p), 4<<20) && d.err == nil {
 		var n int
-		n, d.err = d.next(p)
-		text = d.tidy(p[:n])
+		n, d.err = d.next(p[done:])
+		done += len(d.tidy(p[done : done+n]))
 	}
 	if errors.Is(d.err, encoding.ErrInvalidUTF8) {
 		d.err = fmt.Errorf("line %d is not UTF-8, though the lines before it are; save the file in one encoding", d.line)
 	}
-	return len(text), d.err
+	return done, d.err
 }
 
 func (d *decoder) next(p []byte) (int, error) {
@@ -84,7 +84,7 @@ func (d *decoder) look() error {
 	}
 	whole := err == io.EOF
 	near := ahead[:min(len(ahead), window/2)]
-	if d.given == "" && !slices.ContainsFunc(near, func(b byte) bool { return b == 0 || b >= utf8.RuneSelf }) {
+	if d.given == "" && isASCII(near) {
 		d.ascii, d.started = len(near), true
 		return nil
 	}
@@ -93,7 +93,7 @@ func (d *decoder) look() error {
 	_, _, invalid := convert.Transform(make([]byte, len(ahead)), ahead, whole)
 	if d.given != "" || invalid == encoding.ErrInvalidUTF8 || bytes.IndexByte(ahead, 0) >= 0 {
 		name := cmp.Or(d.given, d.declared, chardet.Detect(ahead).Charset)
-		charset, err := htmlindex.Get(name)
+		charset, err := htmlindex.Get(codePages.Replace(name))
 		if err != nil {
 			return fmt.Errorf("not text in a known encoding (%s); save it as UTF-8, or give its encoding", cmp.Or(name, "none detected"))
 		}
@@ -103,11 +103,27 @@ func (d *decoder) look() error {
 	return nil
 }
 
+func isASCII(text []byte) bool {
+	for _, b := range text {
+		if b == 0 || b >= utf8.RuneSelf { // NUL is how UTF-16 shows
+			return false
+		}
+	}
+	return true
+}
+
+// codePages gives the detector's names for two encodings their WHATWG labels.
+var codePages = strings.NewReplacer("CP932", "windows-31j", "CP949", "windows-949")
+
 // tidy rewrites decoded text in place, and stops at a byte that text never has.
 func (d *decoder) tidy(text []byte) []byte {
 	out := text[:0]
 	if !d.started && len(text) > 0 {
 		text, d.started = bytes.TrimPrefix(text, []byte("\ufeff")), true
+	}
+	if !d.afterCR && bytes.IndexByte(text, '\r') < 0 && bytes.IndexByte(text, 0) < 0 {
+		d.line += bytes.Count(text, []byte("\n"))
+		return append(out, text...)
 	}
 	for _, b := range text {
 		secondHalf := d.afterCR && b == '\n'
@@ -127,5 +143,9 @@ func (d *decoder) tidy(text []byte) []byte {
 	return out
 }
 
-// oneLine collapses each run of white space in s to one space.
-func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+// oneLine collapses each run of white space in s to one space, and drops the
+// soft hyphens and byte-order marks that would split a word unseen.
+func oneLine(s string) string {
+	s = strings.ReplaceAll(strings.ReplaceAll(s, "\u00ad", ""), "\ufeff", "")
+	return strings.Join(strings.Fields(s), " ")
+}

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-
-	"github.com/dossier/dossier/corpus"
 )
 
 // compoundFile starts the container of encrypted documents and of Word 97's.
@@ -41,7 +39,7 @@ func (in *input) docx(r io.Reader) error {
 			"endnoteReference":  part(name, "endnotes").index("endnote", "id"),
 		},
 	}
-	own := corpus.Document{Title: oneLine(part("", "core-properties").at("title").content())}
+	title := oneLine(part("", "core-properties").at("title").content())
 	if file.err != nil {
 		return file.err
 	}
@@ -49,7 +47,7 @@ func (in *input) docx(r io.Reader) error {
 		return errors.New("the archive holds no Word document")
 	}
 	w.write(w.blocks(nil, document.at("body")))
-	return in.whole(own, w.String(), corpus.Markdown)
+	return in.converted(title, &w.page)
 }
 
 // A word converts WordprocessingML as Word shows it with all changes accepted.
@@ -127,9 +125,12 @@ func (w *word) blocks(out []block, parent *element) []block {
 			text.Reset()
 		}
 		// Notes follow their paragraph, to stay under its section's rules.
+		notes := w.notes
+		w.notes = nil // a note has none of its own
 		for _, aside := range asides {
 			out = w.blocks(out, aside)
 		}
+		w.notes = notes
 	}
 	return out
 }
@@ -150,7 +151,7 @@ func (w *word) runs(text *strings.Builder, asides []*element, parent *element) [
 			asides = append(asides, e)
 		case "footnoteReference", "endnoteReference":
 			asides = append(asides, w.notes[e.name][e.attr("id")])
-			delete(w.notes[e.name], e.attr("id")) // so that no note is repeated, or holds itself
+			delete(w.notes[e.name], e.attr("id")) // once is enough
 		default:
 			if !gone(e) {
 				asides = w.runs(text, asides, e)
@@ -198,9 +199,9 @@ func (w *word) grid(out []block, table *element) []block {
 	above := map[int]string{} // by column
 	for _, tr := range within(table, "tr", "tr") {
 		var row []cell
-		column := min(whole(tr.val("trPr", "gridBefore"), 0), maxSpan)
+		column := whole(tr.val("trPr", "gridBefore"), 0)
 		if column > 0 {
-			row = append(row, cell{span: column})
+			row = append(row, w.cell("", column))
 		}
 		for _, tc := range within(tr, "tc", "tc") {
 			start := len(inside)
@@ -212,9 +213,9 @@ func (w *word) grid(out []block, table *element) []block {
 				layout = layout || b.rows != nil || b.heading > 0 && (len(rows) > 0 || len(inside) > start+1)
 			}
 			if merge := tc.at("tcPr", "vMerge"); merge == nil || merge.val() == "restart" || filled(texts) > 0 {
-				above[column] = strings.Join(texts, " ")
+				above[column] = oneLine(strings.Join(texts, " "))
 			}
-			c := cell{above[column], span(tc.val("tcPr", "gridSpan"))}
+			c := w.cell(above[column], whole(tc.val("tcPr", "gridSpan"), 1))
 			row, column = append(row, c), column+c.span
 		}
 		rows = append(rows, row)

@@ -245,10 +245,12 @@ var errMayBeAccess = errors.New("this may say who can read the text, and would n
 // checkNotAccess refuses a field that we would drop and that may limit access.
 func (f field) checkNotAccess() error {
 	value := text(f.value)
-	if on, err := strconv.ParseBool(value); value == "" || err == nil && !on && isFlag.MatchString(f.key) {
+	on, err := strconv.ParseBool(value)
+	off := err == nil && !on
+	if value == "" || off && isFlag.MatchString(f.key) {
 		return nil
 	}
-	if accessName.MatchString(f.key) || strings.HasPrefix(value, entitle.Group) {
+	if accessName.MatchString(f.key) || strings.HasPrefix(value, entitle.Group) || off && f.among([]string{"public", "is_public"}) {
 		return errMayBeAccess
 	}
 	return nil
@@ -262,7 +264,8 @@ var isFlag = regexp.MustCompile(`(private|restricted|confidential)$`)
 func (o *Options) checkColumns(fs fields) error {
 	for _, f := range fs {
 		if accessName.MatchString(f.key) && !f.among(o.Meta) && !f.among(o.Ignore) {
-			return fmt.Errorf("%s: %w, with id and text fields for each record", strings.TrimSpace(f.name), errMayBeAccess)
+			return fmt.Errorf("%s: this may say who can read each row, but the file would be one document; "+
+				"name its id and text fields, or name this one as a field to ignore", strings.TrimSpace(f.name))
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -125,11 +126,13 @@ func (in *input) send(doc corpus.Document, err error) error {
 
 // whole sends the file as one document. own is what the file says of itself.
 func (in *input) whole(own corpus.Document, text string, format corpus.Format) error {
+	// Editors disagree on how a file ends, which should make no new revision.
+	if text = strings.TrimRightFunc(text, unicode.IsSpace); text == "" {
+		return ErrNoText
+	}
+	text += "\n"
 	if len(text) > corpus.MaxTextBytes {
 		return errLongText
-	}
-	if strings.TrimSpace(text) == "" {
-		return ErrNoText
 	}
 	own.ID, own.Text, own.Format = in.name, &text, format
 	return in.send(merge(in.Base, own))
@@ -151,20 +154,22 @@ func tooLarge(what string, limit int) error {
 }
 
 // A limited reader fails, where io.LimitReader would pretend that the file ends.
+// Its errors stick, so one that a Peek meets comes again on reading.
 type limited struct {
 	r         io.Reader
 	what      string
 	used, max int
+	err       error
 }
 
 func limit(r io.Reader, what string, max int) *limited { return &limited{r: r, what: what, max: max} }
 
 func (l *limited) Read(p []byte) (n int, err error) {
-	if l.used <= l.max {
-		n, err = l.r.Read(p)
+	if l.err == nil {
+		n, l.err = l.r.Read(p)
 	}
 	if l.used += n; l.used > l.max {
-		return 0, tooLarge(l.what, l.max)
+		n, l.err = 0, tooLarge(l.what, l.max)
 	}
-	return n, err
+	return n, l.err
 }

@@ -55,7 +55,7 @@ func (f *flow) node(n *html.Node) {
 	switch {
 	case n.Type == html.TextNode:
 		f.run.WriteString(strings.ReplaceAll(n.Data, "\n", " "))
-	case n.DataAtom == atom.Head || isPermalink(n):
+	case n.DataAtom == atom.Head || isHandle(n):
 	case n.DataAtom == atom.Br:
 		f.run.WriteByte('\n')
 	case n.DataAtom == atom.Img:
@@ -115,15 +115,15 @@ func (f *flow) grid(table *html.Node) {
 		}
 		var row []cell
 		own := slices.DeleteFunc(slices.Collect(tr.ChildNodes()), func(n *html.Node) bool { return !is(atom.Td, atom.Th)(n) })
-		for column := 0; len(own) > 0 || above[column].rows > 0; {
+		for column := 0; !f.full() && (len(own) > 0 || above[column].rows > 0); {
 			c := above[column]
 			if c.rows <= 0 {
-				c = hanging{cell{rawText(own[0]), span(attr(own[0], "colspan"))}, span(attr(own[0], "rowspan"))}
+				c = hanging{cell{oneLine(rawText(own[0])), max(1, whole(attr(own[0], "colspan"), 1))}, whole(attr(own[0], "rowspan"), 1)}
 				own = own[1:]
 			}
 			c.rows--
 			above[column] = c
-			row, column = append(row, c.cell), column+c.span
+			row, column = append(row, f.cell(c.text, c.span)), column+c.span
 		}
 		rows = append(rows, row)
 	}
@@ -149,7 +149,7 @@ func rawText(n *html.Node) string {
 				}
 				visit(n)
 				b.WriteByte('\n')
-			case !isPermalink(n):
+			case !isHandle(n):
 				visit(n)
 			}
 		}
@@ -158,26 +158,25 @@ func rawText(n *html.Node) string {
 	return b.String()
 }
 
+// altText returns what an image says, unless it is only the face of a link.
 func altText(img *html.Node) string {
-	if alt := oneLine(attr(img, "alt")); alt != "" {
+	if alt := oneLine(attr(img, "alt")); alt != "" && !isLink(img.Parent) {
 		return " " + alt + " "
 	}
 	return ""
 }
 
-// isPermalink reports whether n is the ¶ or # that generators put in headings.
-// Left in, it would keep a section rule from matching the heading's name.
-func isPermalink(n *html.Node) bool {
-	return n.DataAtom == atom.A && strings.HasPrefix(attr(n, "href"), "#") && isHeading(n.Parent) &&
+// isHandle reports whether n is the ¶, # or [edit] that generators put in
+// headings. Left in, it would keep a section rule from matching the heading's name.
+func isHandle(n *html.Node) bool {
+	return attr(n, "class") == "mw-editsection" || n.DataAtom == atom.A && strings.HasPrefix(attr(n, "href"), "#") && isHeading(n.Parent) &&
 		!strings.ContainsFunc(rawText(n), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
 }
 
 // whole parses an attribute that is a whole number, or returns otherwise.
 func whole(s string, otherwise int) int {
-	if n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 24); err == nil {
+	if n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 16); err == nil {
 		return int(n)
 	}
 	return otherwise
 }
-
-func span(s string) int { return min(max(whole(s, 1), 1), maxSpan) }

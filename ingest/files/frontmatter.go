@@ -28,6 +28,7 @@ func (in *input) markdown(r io.Reader) error {
 var (
 	opensYAML  = regexp.MustCompile(`\A\s*---[ \t]*\n`)
 	closesYAML = regexp.MustCompile(`(?m)^(---|\.\.\.)[ \t]*$`)
+	blankLines = regexp.MustCompile(`\A\s*\n`)
 	startsKey  = regexp.MustCompile(`\A\s*[\w-]+[ \t]*:(\s|\[)`)
 	tomlBlock  = regexp.MustCompile(`\A\s*\+\+\+[ \t]*\n((?s).*?)(\n\+\+\+|\z)`)
 	tomlKey    = regexp.MustCompile(`(?m)^[ \t\[]*([\w.-]+)[ \t]*[=\]]`)
@@ -71,7 +72,7 @@ func (o *Options) frontMatter(text string) (own corpus.Document, body string, er
 	if err == nil && slices.ContainsFunc(own.Sections, hasRange) {
 		err = errRange
 	}
-	return own, strings.TrimLeft(body, "\n"), err
+	return own, body[len(blankLines.FindString(body)):], err
 }
 
 const maxFrontMatter = 1 << 20

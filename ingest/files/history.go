@@ -116,7 +116,7 @@ func (h *historian) revise(c change, content io.Reader) (ids []string) {
 			continue // it had already run out
 		}
 		ids = append(ids, doc.ID)
-		if _, taken := h.ids[c.from]; doc.ID == c.id && !taken {
+		if _, taken := h.ids[c.from]; doc.ID == c.id && c.from != c.to && !taken {
 			doc.RenamedFrom = c.from
 		}
 		now, before := version{c.id, digest(doc, &c.time), c.time}, h.live[doc.ID]

@@ -29,14 +29,14 @@ func (in *input) html(r io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("reading HTML: %w", err)
 	}
-	var own corpus.Document
-	if title := findNode(root, is(atom.Title)); title != nil {
-		own.Title = oneLine(rawText(title))
+	var title string
+	if n := findNode(root, is(atom.Title)); n != nil {
+		title = oneLine(rawText(n))
 	}
 	var f flow
 	f.children(mainContent(root))
 	f.flush()
-	return in.whole(own, f.String(), corpus.Markdown)
+	return in.converted(title, &f.page)
 }
 
 // mainContent strips root of what surrounds its content, and returns the rest.
@@ -51,12 +51,28 @@ func mainContent(root *html.Node) *html.Node {
 		return main
 	}
 	all := prose(root)
-	if article, err := readability.FromDocument(root, nil); err == nil && article.Node != nil && all > 0 &&
-		10*prose(article.Node) >= 9*all && readability.CheckDocument(root) {
-		return article.Node
+	if all > maxArticle || !readability.CheckDocument(root) {
+		return root
 	}
-	return root
+	parser := readability.NewParser()
+	parser.MaxElemsToParse = maxArticle / 16
+	article, err := parser.ParseDocument(root, nil)
+	if err != nil || article.Node == nil || 10*prose(article.Node) < 9*all {
+		return root
+	}
+	// Readability takes the first heading for a title, and leaves it out.
+	if h1 := findNode(root, is(atom.H1)); h1 != nil {
+		if first := findNode(article.Node, isHeading); first == nil || oneLine(rawText(first)) != oneLine(rawText(h1)) {
+			h1.Parent.RemoveChild(h1)
+			article.Node.InsertBefore(h1, article.Node.FirstChild)
+		}
+	}
+	return article.Node
 }
+
+// maxArticle is the most text that Readability is given, since it goes over
+// the text once for each level of nesting.
+const maxArticle = 256 << 10
 
 func isMain(n *html.Node) bool { return n.DataAtom == atom.Main || attr(n, "role") == "main" }
 
@@ -81,6 +97,8 @@ func prune(parent *html.Node, inContent bool) {
 			drop = true
 		case atom.Header:
 			drop = drop || !inContent && findNode(n, is(atom.H1)) == nil
+		case atom.Ul: // links and nothing else, in a header: a menu
+			drop = drop || inside(n, atom.Header) && prose(n) == 0
 		case atom.Footer, atom.Aside:
 			drop = drop || !inContent
 		}
@@ -103,6 +121,15 @@ func prose(n *html.Node) (size int) {
 		}
 	}
 	return size
+}
+
+func inside(n *html.Node, a atom.Atom) bool {
+	for ancestor := range n.Ancestors() {
+		if ancestor.DataAtom == a {
+			return true
+		}
+	}
+	return false
 }
 
 func isLink(n *html.Node) bool { return n.DataAtom == atom.A && attr(n, "href") != "" }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -23,7 +24,6 @@ func newNumbering(part *element) *numbering {
 func (n *numbering) next(id string, depth int) string {
 	list := n.lists[id]
 	definition := n.definitions[list.val("abstractNumId")]
-	levels, overrides := definition.index("lvl", "ilvl"), list.index("lvlOverride", "ilvl")
 	// Lists of one definition go on from each other, unless they restart.
 	counter := definition
 	if list.at("lvlOverride", "startOverride") != nil {
@@ -38,20 +38,17 @@ func (n *numbering) next(id string, depth int) string {
 
 	var label string
 	for d := depth; d >= 0; d-- {
-		key := strconv.Itoa(d)
-		level := overrides[key].at("lvl")
-		if level == nil {
-			level = levels[key]
-		}
+		override := list.level("lvlOverride", d)
+		level := cmp.Or(override.at("lvl"), definition.level("lvl", d))
 		if d == depth {
-			if label = oneLine(level.val("lvlText")); level.val("numFmt") == "bullet" || len(label) > 100 {
+			if label = level.val("lvlText"); level.val("numFmt") == "bullet" || len(label) > 100 {
 				return ""
 			}
 		}
-		start := whole(overrides[key].val("startOverride"), whole(level.val("start"), 1))
+		start := whole(override.val("startOverride"), whole(level.val("start"), 1))
 		label = strings.ReplaceAll(label, "%"+strconv.Itoa(d+1), numeral(level.val("numFmt"), start+max(counts[d], 1)-1))
 	}
-	return label
+	return oneLine(label)
 }
 
 func numeral(format string, n int) string {

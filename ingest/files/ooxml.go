@@ -28,18 +28,32 @@ type element struct {
 	text     string
 }
 
-// at returns the first element down a path of names, or nil.
+// at returns the first property down a path of names, or nil.
 func (e *element) at(names ...string) *element {
 	if len(names) == 0 {
 		return e
 	}
-	for _, child := range e.all() {
+	for _, child := range e.properties() {
 		if child.name == names[0] {
 			return child.at(names[1:]...)
 		}
 	}
 	return nil
 }
+
+// level returns the child of a list's definition for one depth, or nil.
+func (e *element) level(name string, depth int) *element {
+	for _, child := range e.properties() {
+		if child.name == name && whole(child.attr("ilvl"), -1) == depth {
+			return child
+		}
+	}
+	return nil
+}
+
+// properties returns the children worth searching: the schema puts properties
+// first and has fewer than this, and a style is searched for every paragraph.
+func (e *element) properties() []*element { return e.all()[:min(len(e.all()), 64)] }
 
 func (e *element) all() []*element {
 	if e == nil {
@@ -143,9 +157,6 @@ func parsePart(f *zip.File) (*element, error) {
 				top.children = append(top.children, e)
 				count++
 			}
-			if count > maxElements || len(open) > maxDepth {
-				return nil, corpus.TooLarge.Errorf("over the limit of %d elements, %d deep; split the document", maxElements, maxDepth)
-			}
 		case xml.EndElement:
 			if open = open[:len(open)-1]; top.name != t.Name.Local {
 				return nil, errDamaged
@@ -155,6 +166,9 @@ func parsePart(f *zip.File) (*element, error) {
 				top.children = append(top.children, &element{text: string(t)})
 				count++
 			}
+		}
+		if count > maxElements || len(open) > maxDepth {
+			return nil, corpus.TooLarge.Errorf("over the limit of %d elements, %d deep; split the document", maxElements, maxDepth)
 		}
 	}
 }

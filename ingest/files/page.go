@@ -15,11 +15,26 @@ import (
 type page struct {
 	strings.Builder
 	indents []int // where the text of each open list item starts
+	columns int   // in the rows of all tables so far
 }
 
 // full reports whether the page is past the limit. From then on it takes no
-// more, so that merged cells and repeated notes cannot fill memory.
-func (p *page) full() bool { return p.Len() > corpus.MaxTextBytes }
+// more, so that merged cells cannot fill memory.
+func (p *page) full() bool { return p.Len() > corpus.MaxTextBytes || p.columns > maxCells }
+
+// maxCells bounds the cells of a document's tables, counting a merged one for all it covers.
+const maxCells = 4_000_000
+
+// converted sends the file as the one document that p holds.
+func (in *input) converted(title string, p *page) error {
+	if p.columns > maxCells {
+		return corpus.TooLarge.Errorf("its tables are over the limit of %d cells; split it", maxCells)
+	}
+	if p.full() {
+		return errLongText
+	}
+	return in.whole(corpus.Document{Title: title}, p.String(), corpus.Markdown)
+}
 
 // line writes parts as one line.
 func (p *page) line(parts ...string) {
@@ -43,7 +58,7 @@ func (p *page) block() {
 var (
 	// startsBlock matches a heading, quote, rule, underline, table delimiter,
 	// fence, HTML block or link definition.
-	startsBlock = regexp.MustCompile("^(#+(\\s|$)|>|[-=_*|:\\s]+$|```|~~~|<[A-Za-z/!?]|\\[.*\\]:)")
+	startsBlock = regexp.MustCompile("^(#+(\\s|$)|>|[-=_*|:\\s]+$|```|~~~|<[A-Za-z/!?]|" + `\[(\\.|[^\]\\])*(\]:|\\?$))`)
 	listMarker  = regexp.MustCompile(`^([-+*]|\d{1,9}[.)])(\s|$)`)
 	closingHash = regexp.MustCompile(`(^| )(#+)$`)
 )
@@ -140,21 +155,25 @@ func (p *page) row(cells []string) {
 	p.line("|")
 }
 
-// A cell of a table spans one column or more.
+// A cell of a table has one line of text, and spans one column or more.
 type cell struct {
 	text string
 	span int
 }
 
-// maxSpan bounds the columns of one cell; Word's tables have at most 63.
-const maxSpan = 64
+// cell returns a cell, and counts it against the page's limit.
+func (p *page) cell(text string, span int) cell {
+	span = max(span, 1)
+	p.columns += span
+	return cell{text, span}
+}
 
 // table writes rows whose cells may be merged, the first row as their header.
 // Where most rows merge columns the table is a form, whose columns mean
 // nothing, and each row becomes a line.
 func (p *page) table(rows [][]cell) {
 	rows = slices.DeleteFunc(rows, func(row []cell) bool {
-		return !slices.ContainsFunc(row, func(c cell) bool { return strings.TrimSpace(c.text) != "" })
+		return !slices.ContainsFunc(row, func(c cell) bool { return c.text != "" })
 	})
 	width, merged := 0, 0
 	for _, row := range rows {

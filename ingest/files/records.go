@@ -124,7 +124,7 @@ func recordText(f field) (*string, error) {
 	s, ok := f.value.(string)
 	switch list, isList := f.value.([]any); {
 	case f.value == nil:
-		return nil, fmt.Errorf("%s is null", f.name)
+		return nil, fmt.Errorf("%s has no value", f.name)
 	case isList:
 		s = strings.Join(items(list), "\n\n")
 	case !ok:
