@@ -14,9 +14,7 @@ package analyze
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
-	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
@@ -29,8 +27,7 @@ const Version = 1
 // An Analyzer analyses one language. It is safe for concurrent use.
 type Analyzer struct {
 	filters []analysis.TokenFilter
-	seed    maphash.Seed
-	cache   [cacheSlots]atomic.Pointer[entry]
+	cache   cache // fields to their packed forms
 }
 
 // New returns an analyzer for one of Languages. The empty language is English.
@@ -39,7 +36,7 @@ func New(language string) (*Analyzer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Analyzer{filters: filters, seed: maphash.MakeSeed()}, nil
+	return &Analyzer{filters: filters}, nil
 }
 
 // A role says what a form is to the text in which it occurs.
@@ -67,7 +64,7 @@ type form struct {
 func (a *Analyzer) Text(text string, emit func(term []byte)) (length int) {
 	var run stopRun
 	for field, rest := nextField(text); field != ""; field, rest = nextField(rest) {
-		for forms := a.packed(field); len(forms) > 0; {
+		for forms := a.cache.get(field, a.pack); len(forms) > 0; {
 			end := 2 + int(forms[1])
 			role, term := role(forms[0]), forms[2:end:end]
 			forms = forms[end:]
@@ -92,6 +89,13 @@ func (a *Analyzer) Text(text string, emit func(term []byte)) (length int) {
 		}
 	}
 	return length
+}
+
+// pack returns the forms of field, each as its role, its length and its text.
+func (a *Analyzer) pack(field string) []byte {
+	packed := make([]byte, 0, 16+3*len(field))
+	a.analyse(field, func(f form) { packed = append(append(packed, byte(f.role), byte(len(f.text))), f.text...) })
+	return packed
 }
 
 // A stopRun is a run of consecutive stop words. They are common alone and in

@@ -269,7 +269,7 @@ func FuzzAnalyze(f *testing.F) {
 }
 
 // BenchmarkText compares Text with bleve's own English analyzer, a paragraph at
-// a time and from a cold cache. It reads the file that DOSSIER_BENCH_TEXT names,
+// a time. It reads the file that DOSSIER_BENCH_TEXT names,
 // or else the made-up words of a Zipf distribution.
 func BenchmarkText(b *testing.B) {
 	var text []byte
@@ -288,13 +288,23 @@ func BenchmarkText(b *testing.B) {
 		}
 	}
 	paragraphs := strings.Split(string(text), "\n\n")
-	b.Run("dossier", func(b *testing.B) {
+	pass := func(a *Analyzer) {
+		for _, p := range paragraphs {
+			a.Text(p, func([]byte) {})
+		}
+	}
+	b.Run("cold", func(b *testing.B) {
 		b.SetBytes(int64(len(text)))
 		for b.Loop() {
-			a := analyzer(b, "en")
-			for _, p := range paragraphs {
-				a.Text(p, func([]byte) {})
-			}
+			pass(analyzer(b, "en"))
+		}
+	})
+	b.Run("warm", func(b *testing.B) {
+		a := analyzer(b, "en")
+		pass(a)
+		b.SetBytes(int64(len(text)))
+		for b.Loop() {
+			pass(a)
 		}
 	})
 	b.Run("bleve", func(b *testing.B) {
@@ -309,4 +319,11 @@ func BenchmarkText(b *testing.B) {
 			}
 		}
 	})
+}
+
+func BenchmarkQuery(b *testing.B) {
+	a := analyzer(b, "en")
+	for b.Loop() {
+		a.Query("Why does getUserById return ERR_CONN_RESET after upgrading the servers to v1.2.3?")
+	}
 }

@@ -168,7 +168,7 @@ func split(s string) (joint, []string) {
 
 // jointAt returns the kind of joint that is at s[i], or just before it.
 func jointAt(s string, i int) joint {
-	if i == 0 {
+	if i == 0 || 'a' <= s[i] && s[i] <= 'z' && 'A' <= s[i-1] && s[i-1] <= 'z' {
 		return seamless
 	}
 	switch s[i] {
