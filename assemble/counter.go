@@ -37,7 +37,7 @@ func lazyCounter(name string, next func(string) int) func() (*Counter, error) {
 		if err != nil {
 			return nil, fmt.Errorf("load tokenizer %s: %w", name, err)
 		}
-		c := &Counter{name: name, next: next, ranks: ranks}
+		c := &Counter{name: name, next: next, vocabulary: newVocabulary(ranks)}
 		c.memo.forget()
 		return c, nil
 	})
@@ -49,10 +49,10 @@ func lazyCounter(name string, next func(string) int) func() (*Counter, error) {
 // A Counter does the same with the library's vocabulary, but remembers the
 // counts of pre-tokens and is never quadratic. The library is its slow twin.
 type Counter struct {
-	name  string
-	next  func(text string) int // the length of the first pre-token
-	ranks map[string]int
-	memo  memo
+	name string
+	next func(text string) int // the length of the first pre-token
+	*vocabulary
+	memo memo
 }
 
 // Name returns the name of c's encoding.
@@ -71,12 +71,12 @@ func (c *Counter) Count(text string) int {
 		case n == 1:
 			total++
 		case n > maxKeyBytes:
-			total += encodedLen(text[:n], c.ranks)
+			total += c.encodedLen(text[:n])
 		default:
 			k := keyOf(text, n)
 			count := c.memo.get(k)
 			if count == 0 {
-				count = encodedLen(text[:n], c.ranks)
+				count = c.encodedLen(text[:n])
 				c.memo.put(k, count)
 			}
 			total += count
@@ -84,80 +84,4 @@ func (c *Counter) Count(text string) int {
 		text = text[n:]
 	}
 	return total
-}
-
-// encodedLen returns the number of tokens in one pre-token. Byte-pair encoding
-// keeps merging the two neighbours that make the token of lowest rank, leftmost
-// first. A heap of the possible merges makes that O(n log n).
-func encodedLen(s string, ranks map[string]int) int {
-	if _, whole := ranks[s]; whole {
-		return 1
-	}
-	// A part is known by its first byte. Its rank is that of its merge with the
-	// next part, or -1 if there is none.
-	type part struct{ prev, next, rank int32 }
-	const usual = 64 // bytes that need no allocation
-	parts := append(make([]part, 0, usual), make([]part, len(s))...)
-	queue := make(merges, 0, 2*usual)
-	end := int32(len(s))
-	offer := func(i int32) {
-		parts[i].rank = -1
-		if j := parts[i].next; j < end {
-			if rank, ok := ranks[s[i:parts[j].next]]; ok {
-				parts[i].rank = int32(rank)
-				queue = queue.push(int64(rank)<<32 | int64(i))
-			}
-		}
-	}
-	for i := end - 1; i >= 0; i-- {
-		parts[i] = part{prev: i - 1, next: i + 1}
-		offer(i)
-	}
-
-	count := len(s)
-	for len(queue) > 0 {
-		rank, i := int32(queue[0]>>32), int32(queue[0])
-		queue = queue.pop()
-		if parts[i].rank != rank {
-			continue // one of the pair has merged with something else
-		}
-		gone := &parts[parts[i].next]
-		parts[i].next, gone.rank = gone.next, -1
-		if gone.next < end {
-			parts[gone.next].prev = i
-		}
-		count--
-		offer(i)
-		if i > 0 {
-			offer(parts[i].prev)
-		}
-	}
-	return count
-}
-
-// merges is a min-heap of rank<<32 | position. container/heap would allocate
-// for each element.
-type merges []int64
-
-func (h merges) push(m int64) merges {
-	h = append(h, m)
-	for i := len(h) - 1; i > 0 && h[i] < h[(i-1)/2]; i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
-	}
-	return h
-}
-
-func (h merges) pop() merges {
-	h[0] = h[len(h)-1]
-	h = h[:len(h)-1]
-	for i, child := 0, 1; child < len(h); i, child = child, 2*child+1 {
-		if child+1 < len(h) && h[child+1] < h[child] {
-			child++
-		}
-		if h[i] <= h[child] {
-			break
-		}
-		h[i], h[child] = h[child], h[i]
-	}
-	return h
 }

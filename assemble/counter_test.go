@@ -52,7 +52,7 @@ func checkCount(t *testing.T, text string) {
 		}
 		for rest := string([]rune(text)); rest != ""; {
 			word := rest[:c.next(rest)]
-			n := encodedLen(word, c.ranks)
+			n := c.encodedLen(word)
 			if got := library.Decode(want[:min(n, len(want))]); got != word {
 				t.Fatalf("%s: in %q, pre-token %q has %d tokens, but the library's next %[4]d are %q", name, text, word, n, got)
 			}
@@ -120,7 +120,7 @@ func TestCountConcurrently(t *testing.T) {
 		if i%2 == 0 {
 			words[i] = words[i][7:]
 		}
-		want[i] = encodedLen(words[i], c.ranks)
+		want[i] = c.encodedLen(words[i])
 	}
 	first := c.memo.table.Load()
 	var all sync.WaitGroup
