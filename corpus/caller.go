@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// System is the actor of the entries that dossier makes by itself.
+const System = "system"
+
 // A Scope is a kind of thing that a credential may do.
 type Scope string
 

@@ -5,7 +5,12 @@
 // the same names, so renaming a field changes the stored format too.
 package corpus
 
-import "time"
+import (
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
 
 // The limits on input. Each is refused by name, with code TooLarge.
 const (
@@ -17,10 +22,28 @@ const (
 	MaxFileBytes    = 256 << 20
 	MaxBatch        = 10_000
 	MaxGroups       = 10_000
+	MaxRules        = 1_000
+	MaxExcluded     = 1_000    // manifests in exclude_manifests
 	MaxNameBytes    = 1 << 10  // an id, a source or a principal
 	MaxTitleBytes   = 4 << 10  // a title or a URI
 	MaxMetaBytes    = 64 << 10 // all of a document's metadata
 )
+
+// CheckSize refuses a size over its limit.
+func CheckSize(what string, size, limit int) error {
+	if size > limit {
+		return TooLarge.Errorf("%s: %d is over the limit of %d", what, size, limit)
+	}
+	return nil
+}
+
+// CheckName refuses a name that is empty, too long or not a line of text.
+func CheckName(what, name string) error {
+	if name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return InvalidRequest.Errorf("%s %.80q must be text, with no control characters and not empty", what, name)
+	}
+	return CheckSize("bytes in the "+what, len(name), MaxNameBytes)
+}
 
 // A Format says how a document's text is structured.
 type Format string

@@ -55,3 +55,7 @@ func CodeOf(err error) Code {
 	code, _ := errors.AsType[Code](err)
 	return code
 }
+
+// NoDocument is the refusal for a document that does not exist, and equally for
+// one that the caller may not read.
+func NoDocument(id string) error { return NotFound.Errorf("there is no document %.200q", id) }

@@ -130,3 +130,8 @@ func (r Register[T]) pick(versions *[]version, seq corpus.Seq) *T {
 func (l *Ledger) Directory(tenant string, seq corpus.Seq) func(name string) *corpus.Principal {
 	return func(name string) *corpus.Principal { return Principals.At(l, seq, tenant, name) }
 }
+
+// Directory returns a tenant's principals as tx has them.
+func (tx *Tx) Directory(tenant string) func(name string) *corpus.Principal {
+	return func(name string) *corpus.Principal { return Principals.Get(tx, tenant, name) }
+}

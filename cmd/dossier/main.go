@@ -1,0 +1,79 @@
+// Command dossier serves context to agents, and is the client of its own API.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/server"
+)
+
+type cli struct {
+	session
+
+	Serve   serveCmd   `cmd:"" help:"Run the server."`
+	Ingest  ingestCmd  `cmd:"" help:"Load files and folders."`
+	Context contextCmd `cmd:"" help:"Get the passages that answer a query."`
+	Status  statusCmd  `cmd:"" help:"Show the bundle, the device, counts and freshness."`
+
+	identityCommands
+	freshnessCommands
+	auditCommands
+	migrateCommands
+
+	Bench benchCmd `cmd:"" help:"Measure quality, staleness and speed."`
+
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+type benchCmd struct {
+	benchQualityCommands
+	benchStaleCommands
+}
+
+// An exitCode ends a command that has already said what it found.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// The exit codes.
+const (
+	exitFailed exitCode = 1 // a refusal, a fault, or a check that did not pass
+	exitUsage  exitCode = 2
+)
+
+func main() { os.Exit(int(run())) }
+
+func run() exitCode {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	c := cli{session: session{out: os.Stdout, err: os.Stderr}}
+	parser := kong.Must(&c,
+		kong.Name("dossier"), kong.Description("Budgeted, entitled and reproducible context for agents."),
+		kong.DefaultEnvars("DOSSIER"), kong.Vars{"version": server.Version},
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}), kong.BindTo(ctx, (*context.Context)(nil)))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "dossier: %v; see --help\n", err)
+		return exitUsage
+	}
+
+	err = errors.Join(command.Run(&c.session), c.close())
+	if code, said := errors.AsType[exitCode](err); said || err == nil {
+		return code
+	}
+	if code := corpus.CodeOf(err); code != "" {
+		err = fmt.Errorf("%s: %w", code, err)
+	}
+	fmt.Fprintf(os.Stderr, "dossier: %v\n", err)
+	return exitFailed
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dossier/dossier/client"
+	"github.com/dossier/dossier/ledger"
+	"github.com/dossier/dossier/server"
+)
+
+// A session is what every command shares: the way to a server, and the output.
+type session struct {
+	Data string `default:"data" help:"The data folder." placeholder:"DIR"`
+	URL  string `help:"Call this server instead of opening a data folder."`
+	Key  string `help:"The key to call with. The data folder's admin key unless given."`
+	JSON bool   `help:"Print JSON."`
+
+	out, err io.Writer
+	config   server.Config // for a server in this process
+	create   bool          // whether the command may start a new data folder
+	client   *client.Client
+	opened   *server.Server
+}
+
+// call calls a route, such as "POST /context".
+func (s *session) call(ctx context.Context, route string, in, out any) error {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	method, path, _ := strings.Cut(route, " ")
+	return c.Call(ctx, method, path, in, out)
+}
+
+// connect returns a client of the server named by --url, or of the one that has
+// the data folder open, or else of one that it opens in this process.
+func (s *session) connect(ctx context.Context) (_ *client.Client, err error) {
+	switch {
+	case s.client != nil:
+	case s.URL != "":
+		s.client = &client.Client{URL: s.URL, Key: s.Key, HTTP: http.DefaultClient}
+	default:
+		s.client, err = s.connectFolder(ctx)
+	}
+	return s.client, err
+}
+
+func (s *session) connectFolder(ctx context.Context) (*client.Client, error) {
+	if entries, _ := os.ReadDir(s.Data); len(entries) == 0 && !s.create {
+		return nil, fmt.Errorf("%s is not a data folder; name one with --data, or start one with `dossier ingest` or `dossier serve`", s.Data)
+	}
+	for waited := false; ; waited = true {
+		err := s.open(ctx, slog.LevelWarn)
+		if err == nil {
+			key, err := s.folderKey()
+			return client.Local(s.opened, key), errors.Join(err, s.opened.Ready(ctx))
+		} else if !errors.Is(err, ledger.ErrInUse) {
+			return nil, err
+		}
+		if url, err := s.read(server.AddressFile); err == nil {
+			key, err := s.folderKey()
+			return &client.Client{URL: url, Key: key, HTTP: http.DefaultClient}, err
+		}
+		if !waited {
+			s.notef("waiting for another dossier command to finish with %s", s.Data)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// open opens the data folder in this process.
+func (s *session) open(ctx context.Context, level slog.Level) (err error) {
+	s.config.Progress = s.err
+	s.config.Log = slog.New(slog.NewTextHandler(s.err, &slog.HandlerOptions{Level: level}))
+	if s.opened, err = server.Open(ctx, s.Data, s.config); err != nil {
+		return err
+	}
+	// We hold the folder, so an address in it is that of a server that was killed.
+	if err := os.Remove(filepath.Join(s.Data, server.AddressFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (s *session) folderKey() (string, error) {
+	if s.Key != "" {
+		return s.Key, nil
+	}
+	key, err := s.read(server.AdminKeyFile)
+	if err != nil {
+		return "", fmt.Errorf("give a key with --key: %w", err)
+	}
+	return key, nil
+}
+
+func (s *session) read(name string) (string, error) {
+	raw, err := os.ReadFile(filepath.Join(s.Data, name))
+	return strings.TrimSpace(string(raw)), err
+}
+
+func (s *session) close() error {
+	if s.opened == nil {
+		return nil
+	}
+	return s.opened.Close()
+}

@@ -1,0 +1,90 @@
+package retrieve
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dossier/dossier/chunk"
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/freshness"
+)
+
+// A Reading is what one caller may read of a document.
+type Reading struct {
+	ID        string            `json:"id"`
+	Revision  int               `json:"revision"`
+	Title     string            `json:"title,omitempty"`
+	Source    string            `json:"source,omitempty"`
+	URI       string            `json:"uri,omitempty"`
+	Meta      map[string]string `json:"meta,omitempty"`
+	ValidFrom *time.Time        `json:"valid_from,omitempty"`
+	Text      string            `json:"text" doc:"Parts that the caller may not read are left out, with no mark."`
+}
+
+// Document returns the readable parts of a document's current revision.
+func (r *Retriever) Document(c corpus.Caller, id string) (*Reading, error) {
+	now := r.Ledger.Now()
+	h := r.Ledger.History(c.Tenant, id)
+	if h == nil {
+		return nil, corpus.NoDocument(id)
+	}
+	revision, standing := freshness.Applies(h, now)
+	if standing < freshness.Superseded {
+		return nil, corpus.NoDocument(id)
+	}
+	rights, guard := entitle.Resolve(c, r.Ledger.Directory(c.Tenant, now.Seq)), entitle.GuardOf(h, revision, nil, now.Seq)
+	if !rights.Reads(guard, nil) {
+		return nil, corpus.NoDocument(id)
+	}
+	if standing == freshness.Superseded {
+		return nil, corpus.NotFound.Errorf("document %.200q has been superseded", id)
+	}
+	text, err := r.Ledger.Text(revision.Entry)
+	if err != nil {
+		return nil, err
+	}
+	if !guard.Uniform() {
+		var readable strings.Builder
+		for _, region := range Regions(text, revision.Format, guard.Own.Sections) {
+			if rights.Reads(guard, &region) {
+				readable.WriteString(region.Of(text))
+			}
+		}
+		text = readable.String()
+	}
+	return &Reading{id, revision.Number, revision.Title, revision.Source, revision.URI, revision.Meta, revision.ValidFrom(), text}, nil
+}
+
+// Regions divides all of text at its headings and at the ends of the rules'
+// ranges, so that the same labels are over every byte of a region.
+func Regions(text string, format corpus.Format, rules []corpus.Rule) []corpus.Chunk {
+	sections := chunk.Sections(text, format)
+	bounds := []int{0, len(text)}
+	for _, s := range sections {
+		bounds = append(bounds, s.Span.Start)
+	}
+	for _, rule := range rules {
+		if rule.Range != nil {
+			bounds = append(bounds, rule.Range.Start, rule.Range.End)
+		}
+	}
+	slices.Sort(bounds)
+	bounds = slices.Compact(bounds)
+
+	var regions []corpus.Chunk
+	var open []chunk.Section
+	for i, start := range bounds[:len(bounds)-1] {
+		open = slices.DeleteFunc(open, func(s chunk.Section) bool { return s.Span.End <= start })
+		if len(sections) > 0 && sections[0].Span.Start == start {
+			open, sections = append(open, sections[0]), sections[1:]
+		}
+		region := corpus.Chunk{Span: corpus.Span{Start: start, End: bounds[i+1]}}
+		for _, s := range open {
+			region.Headings = append(region.Headings, s.Heading)
+		}
+		regions = append(regions, region)
+	}
+	return regions
+}

@@ -1,0 +1,129 @@
+// Package retrieve is the read path:
+//
+//	identify → snapshot → mask → BM25 | vector → fuse → rerank → freshness → pack → manifest
+//
+// It has two halves. Plan gathers what comes from outside the ledger: the clock
+// and the query's vector. Run is then a function of the plan and the ledger
+// alone, which is what lets a search be run again from its manifest.
+package retrieve
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+
+	"github.com/dossier/dossier/assemble"
+	"github.com/dossier/dossier/bundle"
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/identity"
+	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/ledger"
+)
+
+// A Retriever answers requests. It is safe for concurrent use.
+type Retriever struct {
+	Ledger   *ledger.Ledger
+	Bundles  *bundle.Set
+	Reranker func(context.Context) (Reranker, error) // called by each request that reranks
+}
+
+// A Reply is what the caller gets.
+type Reply struct {
+	Context  string           `json:"context" doc:"The framed passages, for the model to read."`
+	Tokens   int              `json:"tokens" doc:"The exact length of context."`
+	Manifest string           `json:"manifest"`
+	Bundle   string           `json:"bundle"`
+	Passages []corpus.Passage `json:"passages" doc:"Best first."`
+}
+
+// An Answer is a reply and the account of it.
+type Answer struct {
+	Reply    Reply
+	Manifest corpus.Manifest
+	Stages   Stages
+}
+
+// Context answers a request, once its manifest is durable.
+// trace is the W3C trace id, if the request has one.
+func (r *Retriever) Context(ctx context.Context, c corpus.Caller, req corpus.Request, trace string) (*Answer, error) {
+	for {
+		live, now := r.Bundles.Live()
+		caller, err := identity.Delegate(r.Ledger, c, req.OnBehalfOf, now.Seq)
+		if err != nil {
+			return nil, err
+		}
+		plan, err := r.Plan(ctx, caller, req, live, now)
+		if err != nil {
+			return nil, err
+		}
+		a, err := r.Run(ctx, plan)
+		if err != nil {
+			return nil, err
+		}
+		a.Manifest.Trace = trace
+		if err := r.Ledger.AppendManifest(&a.Manifest); errors.Is(err, ledger.ErrErased) {
+			continue // the next pass is after the tombstone
+		} else if err != nil {
+			return nil, err
+		}
+		a.Reply.Manifest = a.Manifest.ID
+		a.Stages.end(Record)
+		return a, nil
+	}
+}
+
+// Run carries out a plan. It records nothing.
+func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
+	stages := p.stages
+	stages.begin()
+	if err := p.Bundle.Await(ctx, p.Moment.Seq); err != nil {
+		return nil, err
+	}
+	rights := entitle.Resolve(p.Caller, r.Ledger.Directory(p.Caller.Tenant, p.Moment.Seq))
+	scope, err := p.Bundle.Index.Scope(index.Gate{Moment: p.Moment, Rights: &rights, Filter: p.Request.Filter})
+	if err != nil {
+		return nil, err
+	}
+	stages.end(Mask)
+
+	terms := p.Bundle.Index.Analyzer().Query(p.Request.Query)
+	found, err := scope.Search(p.query(terms))
+	if err != nil {
+		return nil, err
+	}
+	candidates := fuse(p, scope, found)
+	stages.end(Search)
+
+	if p.Request.Rerank {
+		if err := rerank(ctx, p, candidates); err != nil {
+			return nil, err
+		}
+		stages.end(Rerank)
+	}
+	candidates = r.freshen(p, candidates)
+	packed, shown, err := r.pack(p, scope, candidates, matcher(p.Bundle.Index.Analyzer(), terms, found.Weights))
+	if err != nil {
+		return nil, err
+	}
+	a := answer(p, found.Stats, candidates, packed, shown)
+	stages.end(Pack)
+	a.Stages = stages
+	return a, nil
+}
+
+func answer(p *Plan, stats corpus.Statistics, candidates []*candidate, packed assemble.Result, shown []corpus.Shown) *Answer {
+	digest := sha256.Sum256([]byte(packed.Context))
+	a := &Answer{
+		Reply: Reply{Context: packed.Context, Tokens: packed.Tokens, Bundle: p.Bundle.ID, Passages: append([]corpus.Passage{}, packed.Passages...)},
+		Manifest: corpus.Manifest{
+			Caller: p.Caller, Moment: p.Moment, Bundle: p.Bundle.ID, Device: p.Device, Ranking: p.Ranking, Tokens: packed.Tokens,
+			Candidates: make([]corpus.Candidate, len(candidates)), Shown: shown,
+			Detail: &corpus.Detail{Request: p.Request, Vector: encodeVector(p.Vector), Stats: stats, Parts: packed.Parts, Digest: digest[:]},
+		},
+	}
+	for i, c := range candidates {
+		a.Manifest.Candidates[i] = c.Candidate
+	}
+	return a
+}

@@ -1,0 +1,7 @@
+package server
+
+import "context"
+
+type auditor struct{}
+
+func (s *Server) mountAudit(context.Context) error { return nil }

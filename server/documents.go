@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/ingest"
+)
+
+// A Batch is documents to write in one transaction.
+type Batch struct {
+	Documents []corpus.Document `json:"documents"`
+	DryRun    bool              `json:"dry_run,omitempty" doc:"Say what would happen, and change nothing."`
+}
+
+// Written is the outcome of a Batch, in its order.
+type Written struct {
+	Results []ingest.Result `json:"results"`
+}
+
+// A Listing is a page of documents.
+type Listing struct {
+	Documents []ingest.Summary `json:"documents"`
+	Next      string           `json:"next,omitempty" doc:"Pass as after, for the next page."`
+}
+
+// An AccessChange replaces a document's label, its section rules or both.
+type AccessChange struct {
+	Access   *corpus.Label `json:"access,omitempty"`
+	Sections []corpus.Rule `json:"sections,omitzero"`
+}
+
+func (s *Server) mountDocuments(context.Context) error {
+	route(s, op{"write-documents", "POST /documents", needs(corpus.Write), "Write or delete documents, all or nothing"},
+		func(ctx context.Context, c corpus.Caller, in *struct{ Body Batch }) (out Written, err error) {
+			if in.Body.DryRun {
+				out.Results, err = s.Writer.Rehearse(c, in.Body.Documents)
+			} else {
+				out.Results, err = s.Writer.Write(ctx, c, in.Body.Documents)
+			}
+			return out, err
+		})
+
+	route(s, op{"list-documents", "GET /documents", needs(corpus.Write), "List the documents that the caller may change"},
+		func(_ context.Context, c corpus.Caller, in *struct {
+			Source string `query:"source"`
+			After  string `query:"after"`
+			Limit  int    `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
+		}) (out Listing, _ error) {
+			var source *string
+			if in.Source != "" {
+				source = &in.Source
+			}
+			if out.Documents = s.Writer.List(c, source, in.After, in.Limit); len(out.Documents) == in.Limit {
+				out.Next = out.Documents[in.Limit-1].ID
+			}
+			return out, nil
+		})
+
+	route(s, op{"set-access", "PUT /documents/{id}/access", needs(corpus.Write), "Change who may read a document"},
+		func(_ context.Context, c corpus.Caller, in *struct {
+			ID   string `path:"id"`
+			Body AccessChange
+		}) (corpus.Access, error) {
+			return s.Writer.SetAccess(c, in.ID, in.Body.Access, in.Body.Sections)
+		})
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package server puts the other packages together over one data folder, and
+// serves them over HTTP. It is thin: it authenticates, and turns refusals into
+// problems.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/google/renameio/v2"
+	"github.com/labstack/echo/v4"
+
+	"github.com/dossier/dossier/bundle"
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/embed"
+	"github.com/dossier/dossier/identity"
+	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/ingest"
+	"github.com/dossier/dossier/ledger"
+	"github.com/dossier/dossier/retrieve"
+)
+
+// AdminKeyFile is where, in the data folder, the first start leaves its key.
+const AdminKeyFile = "admin.key"
+
+// Config holds a Server's settings. Its tags make the CLI's flags.
+// The zero value works.
+type Config struct {
+	Models ModelConfig  `embed:"" group:"Models"`
+	Access AccessConfig `embed:"" group:"Access"`
+
+	Log      *slog.Logger     `kong:"-"`
+	Progress io.Writer        `kong:"-"` // for downloads
+	Clock    func() time.Time `kong:"-"`
+	Index    index.Options    `kong:"-"`
+
+	// OpenModel and OpenReranker replace the ways of loading models, to share
+	// one or to inject faults.
+	OpenModel    func(context.Context, corpus.Model) (embed.Embedder, error) `kong:"-"`
+	OpenReranker func(context.Context) (retrieve.Reranker, error)            `kong:"-"`
+}
+
+// A Server is an open data folder, and the API over it.
+type Server struct {
+	Ledger    *ledger.Ledger
+	Bundles   *bundle.Set
+	Writer    *ingest.Writer
+	Retriever *retrieve.Retriever
+
+	dir     string
+	config  Config
+	log     *slog.Logger
+	echo    *echo.Echo
+	api     huma.API
+	closers []func() error // run last first
+
+	gate       *gate
+	served     served
+	audit      auditor
+	migrations migrations
+
+	closeOnce sync.Once
+}
+
+// Open opens the data folder dir, creating it if need be.
+func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
+	s := &Server{dir: dir, config: c, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if s.Ledger, err = ledger.Open(dir, ledger.Options{Clock: c.Clock}); err != nil {
+		return nil, err
+	}
+	s.onClose(s.Ledger.Close)
+	err = identity.Bootstrap(s.Ledger, func(key string) error {
+		return renameio.WriteFile(filepath.Join(dir, AdminKeyFile), []byte(key+"\n"), 0o600, renameio.WithTempDir(dir))
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Bundles, err = bundle.Open(ctx, filepath.Join(dir, "index"), s.Ledger, bundle.Options{Recipe: c.Models.Recipe(), Open: s.openModel, Index: c.Index, Log: s.log})
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(s.Bundles.Close)
+	s.Writer = &ingest.Writer{Ledger: s.Ledger, Bundles: s.Bundles}
+	s.Retriever = &retrieve.Retriever{Ledger: s.Ledger, Bundles: s.Bundles, Reranker: s.lazyReranker()}
+
+	s.newAPI()
+	for _, mount := range []func(context.Context) error{
+		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountMigrations, s.mountStatus,
+	} {
+		if err := mount(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Ready returns once the live bundle's index has caught up with the ledger.
+func (s *Server) Ready(ctx context.Context) error {
+	for {
+		live, now := s.Bundles.Live()
+		if err := live.Await(ctx, now.Seq); !errors.Is(err, corpus.IndexBehind) || live.Failure() != nil {
+			return err
+		}
+	}
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
+
+func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }
+
+// Close releases the data folder. No request may be in flight.
+func (s *Server) Close() (err error) {
+	s.closeOnce.Do(func() {
+		for i := len(s.closers) - 1; i >= 0; i-- {
+			err = errors.Join(err, s.closers[i]())
+		}
+	})
+	return err
+}
