@@ -42,7 +42,7 @@ STRINGS = [
     "a" * 100 + " " + "a" * 101 + " " + "é" * 100,
     "pneumonoultramicroscopicsilicovolcanoconiosis",
     "Z\u0351\u036b\u0343a\u0300\u0301l\u0335go \u0301alone \u037e\u1fef \u2260",
-    "\U00010330\U00010331 unknown\U00010330run \u0378",
+    "\U00010330\U00010331 unknown\U00010330run \u0378 newer\u2e43than\u08e2unicode\u1df98",
 ]
 QUERY = "How long is parental leave?"
 PASSAGES = [

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/unicode/rangetable"
 )
 
 // wordPiece is BERT's tokenizer. It normalizes, splits at spaces and
@@ -71,16 +72,23 @@ func newWordPiece(f *file) (*wordPiece, error) {
 func (w *wordPiece) roleOf(r rune) role {
 	control := r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co)
 	switch {
+	case w.chinese && unicode.Is(ideographs, r):
+		return alone
+	case !unicode.Is(classified, r):
+		return letter
 	case w.clean && control && r != '\t' && r != '\n' && r != '\r',
 		w.stripAccents && unicode.Is(unicode.Mn, r):
 		return dropped
 	case unicode.IsSpace(r):
 		return space
-	case unicode.IsPunct(r), r < utf8.RuneSelf && unicode.IsSymbol(r), w.chinese && unicode.Is(ideographs, r):
+	case unicode.IsPunct(r), r < utf8.RuneSelf && unicode.IsSymbol(r):
 		return alone
 	}
 	return letter
 }
+
+// classified are the characters in the reference's tables, which are older than Go's.
+var classified = rangetable.Assigned("8.0.0")
 
 // ideographs are the characters that the reference calls Chinese.
 var ideographs = &unicode.RangeTable{
