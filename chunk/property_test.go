@@ -54,7 +54,7 @@ func check(t *testing.T, title, text string, o Options) []Piece {
 			fail("overlaps, is blank or is too long")
 		case o.Count(p.Input) > o.MaxTokens || !strings.HasSuffix(p.Input, strings.TrimSpace(own)):
 			fail("does not fit the embedder whole")
-		case valid && !(utf8.ValidString(own) && utf8.ValidString(p.Input)):
+		case valid && (!utf8.ValidString(own) || !utf8.ValidString(p.Input)):
 			fail("splits a rune")
 		case !slices.EqualFunc(p.Headings, open, func(h string, s Section) bool { return h == s.Heading }):
 			fail("has the wrong headings")

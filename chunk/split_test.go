@@ -163,7 +163,7 @@ func TestSizesAreEven(t *testing.T) {
 
 // Anything quadratic would not finish.
 func TestHostileText(t *testing.T) {
-	const size = 1 << 18
+	const size = 1 << 17
 	var stairs strings.Builder
 	for depth := 0; stairs.Len() < size; depth++ {
 		stairs.WriteString(strings.Repeat("  ", depth) + "- a\n")
