@@ -2,18 +2,111 @@ package server
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/retrieve"
 )
 
-type served struct{}
+const day = 24 * 60 * 60
 
-func (*served) add(*retrieve.Answer) {}
+// ageBounds are the upper bounds of the histogram of ages, in seconds.
+var ageBounds = [...]int64{day, 7 * day, 30 * day, 90 * day, 365 * day, 2 * 365 * day, 5 * 365 * day}
 
-// FreshnessStatus says how current the served text is.
-type FreshnessStatus struct{}
+// FreshnessStatus says how current a tenant's text is, and what was served of it.
+type FreshnessStatus struct {
+	AgeBounds []int64           `json:"age_bounds" doc:"The upper bounds of the buckets in served.ages, in seconds."`
+	Sources   []SourceFreshness `json:"sources"`
+}
 
-func (s *Server) freshnessStatus(corpus.Caller) FreshnessStatus { return FreshnessStatus{} }
+// SourceFreshness is one source's part of a FreshnessStatus.
+type SourceFreshness struct {
+	SourceState
+	SinceSync *int64 `json:"seconds_since_sync,omitempty"`
+	Served    Served `json:"served"`
+}
 
-func (s *Server) mountFreshness(context.Context) error { return nil }
+// Served counts passages since the server started, apart from those in answers
+// about the past. Counts only grow, and the ages are a Prometheus histogram.
+type Served struct {
+	Passages     uint64                 `json:"passages"`
+	Overdue      uint64                 `json:"overdue"`
+	OlderVersion uint64                 `json:"older_version"`
+	Dated        uint64                 `json:"dated" doc:"Only these have an age."`
+	AgeSum       float64                `json:"age_sum" doc:"In seconds."`
+	Ages         [len(ageBounds)]uint64 `json:"ages" doc:"For each of age_bounds, the passages that were no older."`
+}
+
+// served is what this server has seen of freshness, outside the ledger.
+type served struct {
+	syncs syncs
+
+	mu     sync.Mutex
+	counts map[[2]string]Served // by tenant and source
+}
+
+func (s *served) add(a *retrieve.Answer) {
+	m := a.Manifest.Moment
+	if m != m.Present() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range a.Reply.Passages {
+		key := [2]string{a.Manifest.Caller.Tenant, p.Source}
+		s.counts[key] = s.counts[key].with(p, m.Now)
+	}
+}
+
+func (s Served) with(p corpus.Passage, now corpus.Time) Served {
+	s.Passages++
+	if slices.Contains(p.Flags, corpus.FlagOverdue) {
+		s.Overdue++
+	}
+	if slices.Contains(p.Flags, corpus.FlagOlderVersion) {
+		s.OlderVersion++
+	}
+	if p.ValidFrom == nil {
+		return s
+	}
+	age := now.UTC().Unix() - p.ValidFrom.Unix()
+	s.Dated++
+	s.AgeSum += float64(age)
+	for i, bound := range ageBounds {
+		if age <= bound {
+			s.Ages[i]++
+		}
+	}
+	return s
+}
+
+func (s *Server) freshnessStatus(c corpus.Caller) FreshnessStatus {
+	sources, now := s.sources(c.Tenant), s.Ledger.Now().Now.UTC()
+	s.served.mu.Lock()
+	defer s.served.mu.Unlock()
+	for key := range s.served.counts {
+		if tenant, name := key[0], key[1]; tenant == c.Tenant && sources[name] == nil {
+			sources[name] = &SourceState{Name: name} // its documents have gone, and its counts must not
+		}
+	}
+	status := FreshnessStatus{AgeBounds: ageBounds[:], Sources: []SourceFreshness{}}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		source := SourceFreshness{SourceState: *sources[name], Served: s.served.counts[[2]string{c.Tenant, name}]}
+		if source.Synced != nil {
+			source.SinceSync = new(max(now.Unix()-source.Synced.Unix(), 0))
+		}
+		status.Sources = append(status.Sources, source)
+	}
+	return status
+}
+
+func (s *Server) mountFreshness(context.Context) error {
+	s.served.counts = map[[2]string]Served{}
+	route(s, op{"get-changes", "GET /manifests/{id}/changes", needs(corpus.Read), "Ask whether an earlier context is still current"},
+		func(_ context.Context, c corpus.Caller, in *byID) (*retrieve.Changes, error) {
+			return s.Retriever.Changes(c, in.ID)
+		})
+	return s.mountSources()
+}

@@ -1,0 +1,194 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/prometheus/common/model"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/freshness"
+	"github.com/dossier/dossier/ledger"
+)
+
+// A SourceChange replaces some of a source's settings. An absent field stays as it is.
+type SourceChange struct {
+	HalfLife    *string `json:"half_life,omitempty" example:"90d" doc:"How soon newer text is preferred. 0 turns it off."`
+	ReviewAfter *string `json:"review_after,omitempty" example:"1y" doc:"Passages older than this are flagged overdue. 0 turns it off."`
+	Untrusted   *bool   `json:"untrusted,omitempty" doc:"Its passages are flagged, and never displace trusted text as its newer edition."`
+}
+
+// A SourceState is a source's settings, and how its documents stand.
+type SourceState struct {
+	Name        string     `json:"name" doc:"Empty for the documents that have no source."`
+	HalfLife    string     `json:"half_life,omitempty"`
+	ReviewAfter string     `json:"review_after,omitempty"`
+	Untrusted   bool       `json:"untrusted"`
+	Documents   int        `json:"documents" doc:"Current ones."`
+	Overdue     int        `json:"overdue" doc:"Those of them that are past review_after."`
+	Synced      *time.Time `json:"synced,omitempty" doc:"When a sync last completed."`
+}
+
+// A SourceList is every source of a tenant, in order of name.
+type SourceList struct {
+	Sources []SourceState `json:"sources"`
+}
+
+type byName struct {
+	Name string `path:"name" doc:"Percent-encoded."`
+}
+
+func (s *Server) mountSources() error {
+	route(s, op{"put-source", "PUT /sources/{name}", needs(corpus.Admin), "Change how a source's documents age"},
+		func(_ context.Context, c corpus.Caller, in *struct {
+			Name string `path:"name"`
+			Body SourceChange
+		}) (SourceState, error) {
+			if err := s.putSource(c, in.Name, in.Body); err != nil {
+				return SourceState{}, err
+			}
+			return *s.sources(c.Tenant)[in.Name], nil
+		})
+
+	route(s, op{"list-sources", "GET /sources", needs(corpus.Admin), "List the sources, with their settings and last sync"},
+		func(_ context.Context, c corpus.Caller, _ *struct{}) (SourceList, error) {
+			list, all := SourceList{[]SourceState{}}, s.sources(c.Tenant)
+			for _, name := range slices.Sorted(maps.Keys(all)) {
+				if entitle.MayChange(c, c.Principal, name) {
+					list.Sources = append(list.Sources, *all[name])
+				}
+			}
+			return list, nil
+		})
+
+	register(s, op{"source-synced", "POST /sources/{name}/synced", needs(corpus.Write), "Say that a sync of a source has completed"},
+		func(_ context.Context, c corpus.Caller, in *byName) (*struct{}, error) {
+			if err := checkSource(c, in.Name); err != nil {
+				return nil, err
+			}
+			return nil, s.served.syncs.note(c.Tenant, in.Name, s.Ledger.Now().Now.UTC())
+		})
+	return s.served.syncs.open(filepath.Join(s.dir, syncsFile))
+}
+
+func checkSource(c corpus.Caller, name string) error {
+	if !entitle.MayChange(c, c.Principal, name) {
+		return corpus.Forbidden.Errorf("this key is only for the sources %q", c.Sources)
+	}
+	return corpus.CheckName("source", name)
+}
+
+func (s *Server) putSource(c corpus.Caller, name string, change SourceChange) error {
+	return s.Ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+		old := ledger.Sources.Get(tx, c.Tenant, name)
+		source := *cmp.Or(old, new(corpus.Source))
+		source.Untrusted = *cmp.Or(change.Untrusted, &source.Untrusted)
+		err := cmp.Or(checkSource(c, name),
+			setDuration(&source.HalfLife, "half_life", change.HalfLife),
+			setDuration(&source.ReviewAfter, "review_after", change.ReviewAfter))
+		if err == nil && (old == nil || source != *old) {
+			ledger.Sources.Put(tx, c.Tenant, name, &source)
+		}
+		return err
+	})
+}
+
+func setDuration(d *time.Duration, field string, text *string) error {
+	if text == nil {
+		return nil
+	}
+	parsed, err := model.ParseDuration(*text)
+	if err != nil {
+		return corpus.InvalidRequest.Errorf("%s %.40q must be like 36h, 90d, 2w or 1y (up to 290y), or 0 for none", field, *text)
+	}
+	*d = time.Duration(parsed)
+	return nil
+}
+
+func spell(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return model.Duration(d).String()
+}
+
+// sources returns each source of a tenant that has settings, documents or a sync.
+func (s *Server) sources(tenant string) map[string]*SourceState {
+	now, all := s.Ledger.Now(), map[string]*SourceState{}
+	state := func(name string) *SourceState {
+		if all[name] == nil {
+			all[name] = &SourceState{Name: name}
+		}
+		return all[name]
+	}
+	settings := map[string]corpus.Source{}
+	for name, source := range ledger.Sources.All(s.Ledger, now.Seq, tenant) {
+		settings[name] = *source
+		all[name] = &SourceState{Name: name, HalfLife: spell(source.HalfLife), ReviewAfter: spell(source.ReviewAfter), Untrusted: source.Untrusted}
+	}
+	for name, at := range s.served.syncs.of(tenant) {
+		state(name).Synced = &at
+	}
+	for _, h := range s.Ledger.Histories() {
+		if r, standing := freshness.Applies(h, now); h.Tenant == tenant && standing == freshness.Current {
+			state(r.Source).Documents++
+			if freshness.Overdue(r, settings[r.Source], now.Now) {
+				state(r.Source).Overdue++
+			}
+		}
+	}
+	return all
+}
+
+const syncsFile = "synced.json"
+
+// syncs holds when each source was last synced. No answer depends on that, and a
+// watcher reports it without end, so it overwrites a file and is not in the ledger.
+type syncs struct {
+	path string
+	mu   sync.Mutex
+	last map[string]map[string]time.Time // by tenant and source
+}
+
+func (s *syncs) open(path string) error {
+	s.path = path
+	raw, err := os.ReadFile(path)
+	if json.Unmarshal(raw, &s.last) != nil || s.last == nil {
+		s.last = map[string]map[string]time.Time{} // the next syncs say it again
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (s *syncs) note(tenant, source string, at time.Time) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last[tenant] == nil {
+		s.last[tenant] = map[string]time.Time{}
+	}
+	s.last[tenant][source] = at
+	raw, err := json.Marshal(s.last)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(s.path, raw, 0o600, renameio.WithTempDir(filepath.Dir(s.path)))
+}
+
+func (s *syncs) of(tenant string) map[string]time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.last[tenant])
+}
