@@ -25,7 +25,8 @@ func (r *Retriever) pack(p *Plan, scope *index.Scope, candidates []*candidate, m
 	read := map[corpus.Seq][]corpus.Chunk{} // every chunk that packing has seen
 	req.Neighbour = func(entry corpus.Seq, n int) (assemble.Piece, bool) {
 		row, ok := scope.Find(entry, n)
-		if !ok {
+		stale := func(c *candidate) bool { return c.Entry == entry && c.Chunk == n && c.Fate == corpus.OlderVersion }
+		if !ok || slices.ContainsFunc(candidates, stale) {
 			return assemble.Piece{}, false
 		}
 		chunk, ok := scope.Chunk(row)
