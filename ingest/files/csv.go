@@ -45,7 +45,7 @@ func (in *input) csv(r io.Reader, usual rune) error {
 		p.cells(above)
 	}
 	header, err := t.next()
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return ErrNoText
 	} else if err != nil {
 		return err
@@ -228,7 +228,7 @@ func (t *sheet) next() ([]string, error) {
 func (t *sheet) each(f func(row []string) error) error {
 	for {
 		row, err := t.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

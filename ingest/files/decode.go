@@ -89,9 +89,9 @@ func (d *decoder) look() error {
 		return nil
 	}
 	// The detector mistakes UTF-8 with few accents, so it sees only what is not UTF-8.
-	var convert transform.Transformer = encoding.UTF8Validator
+	convert := encoding.UTF8Validator
 	_, _, invalid := convert.Transform(make([]byte, len(ahead)), ahead, whole)
-	if d.given != "" || invalid == encoding.ErrInvalidUTF8 || bytes.IndexByte(ahead, 0) >= 0 {
+	if d.given != "" || errors.Is(invalid, encoding.ErrInvalidUTF8) || bytes.IndexByte(ahead, 0) >= 0 {
 		name := cmp.Or(d.given, d.declared, chardet.Detect(ahead).Charset)
 		charset, err := htmlindex.Get(codePages.Replace(name))
 		if err != nil {

@@ -225,7 +225,7 @@ func rules(value any) (list []corpus.Rule, err error) {
 	dec := json.NewDecoder(strings.NewReader(spelled))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&list); err != nil {
-		return nil, fmt.Errorf("not a list of {heading, access} rules (%v); if it means something else, name it as a field to ignore", err)
+		return nil, fmt.Errorf("not a list of {heading, access} rules (%w); if it means something else, name it as a field to ignore", err)
 	}
 	return list, nil
 }

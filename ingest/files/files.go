@@ -37,6 +37,10 @@ type Options struct {
 	Type      string    // an extension such as "md" that picks the reader, whatever the name
 	Encoding  string    // a WHATWG label such as "windows-1250", in place of detection
 	DateOrder DateOrder // how to read 03/04/2026
+
+	// Untimed lifts the time limit on a PDF, which takes most of the time of
+	// reading one. It suits a command that can be killed, and never a server.
+	Untimed bool
 }
 
 // Causes that a caller may want to tell apart, with errors.Is.

@@ -277,10 +277,12 @@ func BenchmarkRead(b *testing.B) {
 		{"main.html", "<main>" + many("<h2>%d</h2><p>%s</p>")},
 		{"article.html", many("<h2>%d</h2><p>%s</p>")},
 		{"a.docx", docx(many(para("Heading1", "%d")+para("", "%s")), nil)},
-		{"a.pdf", pdf("", pages...)},
+		{"timed.pdf", pdf("", pages...)},
+		{"untimed.pdf", pdf("", pages...)},
 	} {
+		o := Options{Untimed: c[0] == "untimed.pdf"}
 		b.Run(c[0], func(b *testing.B) {
-			docs, errs := read(c[0], c[1], Options{})
+			docs, errs := read(c[0], c[1], o)
 			if errs != nil {
 				b.Fatal(errs)
 			}
@@ -290,7 +292,7 @@ func BenchmarkRead(b *testing.B) {
 			}
 			b.SetBytes(int64(size))
 			for b.Loop() {
-				read(c[0], c[1], Options{})
+				read(c[0], c[1], o)
 			}
 		})
 	}

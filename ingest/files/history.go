@@ -17,10 +17,10 @@ import (
 // History yields the first-parent history of the files under repo, a folder of
 // a git repository, oldest first: revisions and deletions, dated by their commits.
 //
-// A file's id is its last path, through all its renames. A rename repeats the
-// revision, date and all, with RenamedFrom set, for a ledger that has the file
-// under its earlier name. A version that cannot be read is an error, and ends
-// the version before it. An error that wraps a *FolderError ends the history early.
+// A file's id is its last path, through all its renames. Its first revision
+// comes once for each earlier path, as RenamedFrom, for a ledger that has the
+// file under that one. A version that cannot be read is an error, and ends the
+// version before it. An error that wraps a *FolderError ends the history early.
 func History(repo string, o Options) iter.Seq2[corpus.Document, error] {
 	return func(yield func(corpus.Document, error) bool) {
 		if err := replay(repo, o, yield); err != nil && !errors.Is(err, errStopped) {
@@ -39,7 +39,7 @@ func replay(repo string, o Options, yield func(corpus.Document, error) bool) err
 		return err
 	}
 	defer objects.close()
-	h := &historian{Options: o, yield: yield, ids: identify(changes), live: map[string]version{}, files: map[string][]string{}}
+	h := &historian{Options: o, yield: yield, former: identify(changes), live: map[string]version{}, files: map[string][]string{}}
 	for _, c := range changes {
 		var ids []string
 		if c.to != "" {
@@ -54,13 +54,15 @@ func replay(repo string, o Options, yield func(corpus.Document, error) bool) err
 	return nil
 }
 
-// identify gives each change the id of its file, and returns all the ids.
+// identify gives each change the id of its file, and returns for each id the
+// earlier paths that no other file has had since, latest first.
 //
 // A path may be one file's last while another file, alive at the same time, has
 // yet to move there. The first then has its last commit appended to its id.
-func identify(changes []change) map[string]bool {
+func identify(changes []change) map[string][]string {
 	at := map[string]string{}  // going backwards, the id of the file at each path
 	alive := map[string]bool{} // and whether each id is in use
+	former, heir := map[string][]string{}, map[string]bool{}
 	for i, c := range slices.Backward(changes) {
 		last := cmp.Or(c.to, c.from)
 		id := at[last]
@@ -74,8 +76,15 @@ func identify(changes []change) map[string]bool {
 		if alive[id] = c.from != ""; alive[id] {
 			at[c.from] = id
 		}
+		if c.from != "" && !heir[c.from] {
+			former[id], heir[c.from] = append(former[id], c.from), true
+		}
 	}
-	return alive
+	// A path that is some file's id must not be deleted as a former name.
+	for id := range former {
+		former[id] = slices.DeleteFunc(former[id], func(name string) bool { _, isID := alive[name]; return isID })
+	}
+	return former
 }
 
 // A historian turns each version of a file into the writes that differ from the last.
@@ -83,7 +92,7 @@ type historian struct {
 	Options
 	yield   func(corpus.Document, error) bool
 	stopped bool
-	ids     map[string]bool     // every file's id is a key
+	former  map[string][]string // the earlier paths of each file, until its first revision
 	live    map[string]version  // by document
 	files   map[string][]string // the documents that each file last held: many, if it has records
 }
@@ -91,7 +100,6 @@ type historian struct {
 type version struct {
 	file   string
 	digest [sha256.Size]byte
-	from   time.Time
 }
 
 func (h *historian) send(doc corpus.Document, err error) {
@@ -116,16 +124,18 @@ func (h *historian) revise(c change, content io.Reader) (ids []string) {
 			continue // it had already run out
 		}
 		ids = append(ids, doc.ID)
-		if _, taken := h.ids[c.from]; doc.ID == c.id && c.from != c.to && !taken {
-			doc.RenamedFrom = c.from
+		now, before := version{c.id, digest(doc, &c.time)}, h.live[doc.ID]
+		if h.live[doc.ID] = now; now.digest == before.digest {
+			continue
 		}
-		now, before := version{c.id, digest(doc, &c.time), c.time}, h.live[doc.ID]
-		if now.digest == before.digest {
-			now.from, doc.ValidFrom = before.from, &before.from
-		}
-		if h.live[doc.ID] = now; now.digest != before.digest || doc.RenamedFrom != "" && doc.ID == c.id {
+		names := h.former[doc.ID]
+		if len(names) == 0 {
 			h.send(doc, nil)
 		}
+		for _, doc.RenamedFrom = range names {
+			h.send(doc, nil)
+		}
+		delete(h.former, doc.ID)
 	}
 	return ids
 }
@@ -144,7 +154,7 @@ func (h *historian) retire(c change, ids []string) {
 
 // digest covers what doc says, without what its commit gave it.
 func digest(doc corpus.Document, committed *time.Time) [sha256.Size]byte {
-	if doc.RenamedFrom = ""; doc.ValidFrom == committed {
+	if doc.ValidFrom == committed {
 		doc.ValidFrom = nil
 	}
 	encoded, _ := json.Marshal(doc) // its dates have been checked, and nothing else can fail

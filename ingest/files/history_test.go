@@ -60,18 +60,20 @@ func TestHistory(t *testing.T) {
 	write(dir, "docs/é b.txt", "Back", "docs/z.md", "")
 	commit(t, dir, 2) // by a wrong clock
 	wantHistory(t, filepath.Join(dir, "docs"), `
-1 z.md "One"
+1 z.md "One" a.md
 commit HASH: i.png: unknown type of file
 1 é b.txt "Bee"
 4 z.md "Two"
-4 z.md "Two" a.md
 6 é b.txt deleted
 commit HASH: z.md: no text to read
 6 z.md deleted
 6 é b.txt "Back"
 `)
-	for range History(dir, Options{}) {
-		break // which must end the history without a panic
+	for doc, err := range History(dir, Options{}) {
+		if doc.ID != "docs/z.md" || err != nil {
+			t.Errorf("the whole repository starts with %q, %v", doc.ID, err)
+		}
+		break
 	}
 }
 

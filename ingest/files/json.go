@@ -54,10 +54,7 @@ func (in *input) jsonRecords(r io.Reader, must bool) error {
 			fs := flatten(nil, "", object)
 			switch {
 			case !must && records.count == 0 && !in.isRecord(fs):
-				if s.array { // like a table, whose rows may each have their readers
-					err = in.checkColumns(fs)
-				}
-				return cmp.Or(err, errNotRecords)
+				return cmp.Or(in.checkData(fs, s.array), errNotRecords)
 			case !ok:
 				return fmt.Errorf("line %d: a record must be a JSON object", s.line())
 			}
@@ -67,6 +64,23 @@ func (in *input) jsonRecords(r io.Reader, must bool) error {
 		}
 		return nil
 	})
+}
+
+// checkData refuses JSON that would be read whole although a row of it, or an
+// object with a text, may have readers of its own.
+func (o *Options) checkData(fs fields, row bool) (err error) {
+	if row || o.textOf(fs) >= 0 {
+		err = o.checkColumns(fs)
+	}
+	for _, f := range fs {
+		list, _ := f.value.([]any)
+		for _, item := range list {
+			if object, ok := item.(map[string]any); ok && err == nil {
+				err = o.checkData(flatten(nil, "", object), true)
+			}
+		}
+	}
+	return err
 }
 
 // unwrap returns the records inside value, or else value itself.
@@ -150,7 +164,7 @@ func (s *jsonStream) line() int { return 1 + s.feeds - bytes.Count(s.unread(), [
 // broken places err on the line where the next value starts.
 func (s *jsonStream) broken(err error) error {
 	line := 1 + s.feeds - bytes.Count(bytes.TrimLeftFunc(s.unread(), unicode.IsSpace), []byte("\n"))
-	if err == io.EOF || err == io.ErrUnexpectedEOF {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the file is cut short")
 	}
 	return fmt.Errorf("JSON from line %d: %w", line, err)

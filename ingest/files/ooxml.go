@@ -142,9 +142,9 @@ func parsePart(f *zip.File) (*element, error) {
 	open := []*element{{}}
 	for count := 0; ; {
 		token, err := dec.RawToken()
-		if err == io.EOF && len(open) == 1 && len(open[0].children) == 1 {
+		if errors.Is(err, io.EOF) && len(open) == 1 && len(open[0].children) == 1 {
 			return open[0].children[0], nil
-		} else if err == io.EOF {
+		} else if errors.Is(err, io.EOF) {
 			return nil, errDamaged
 		} else if err != nil {
 			return nil, err

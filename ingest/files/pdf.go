@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,13 +34,19 @@ const (
 	pdfTime   = 2 * time.Minute
 )
 
-// pdfEngine is PDFium as WebAssembly, without access to any file. Compiling it
-// takes seconds, so the first PDF does it and the user's cache keeps the result.
-var pdfEngine = sync.OnceValues(func() (pdfium.Pool, error) {
+// Only the timed engine can be stopped: it checks for that in every loop.
+var (
+	timedEngine   = sync.OnceValues(func() (pdfium.Pool, error) { return startEngine(true) })
+	untimedEngine = sync.OnceValues(func() (pdfium.Pool, error) { return startEngine(false) })
+)
+
+// startEngine starts PDFium as WebAssembly, without access to any file. Compiling
+// it takes seconds, so the first PDF does it and the user's cache keeps the result.
+func startEngine(timed bool) (pdfium.Pool, error) {
 	config := wazero.NewRuntimeConfig().
 		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
 		WithMemoryLimitPages(pdfMemory >> 16).
-		WithCloseOnContextDone(true)
+		WithCloseOnContextDone(timed)
 	if dir, err := os.UserCacheDir(); err == nil {
 		if cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(dir, "dossier", "pdfium")); err == nil {
 			config = config.WithCompilationCache(cache)
@@ -52,7 +59,7 @@ var pdfEngine = sync.OnceValues(func() (pdfium.Pool, error) {
 		Stdout:        io.Discard,
 		Stderr:        io.Discard,
 	})
-})
+}
 
 func (in *input) pdf(r io.Reader) error {
 	data, err := readBytes(r)
@@ -63,7 +70,15 @@ func (in *input) pdf(r io.Reader) error {
 	if end := bytes.LastIndex(data, []byte("%%EOF")); end < 0 || bytes.Contains(data[end:], []byte(" obj")) {
 		return fmt.Errorf("%w, or is no PDF", errDamaged)
 	}
-	title, text, err := extractPDF(data, pdfTime)
+	start, patience := timedEngine, pdfTime
+	if in.Untimed {
+		start, patience = untimedEngine, math.MaxInt64
+	}
+	pool, err := start()
+	if err != nil {
+		return fmt.Errorf("starting the PDF engine: %w", err)
+	}
+	title, text, err := extractPDF(pool, data, patience)
 	switch {
 	case errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity):
 		return errors.New("the PDF is encrypted; save a copy without a password")
@@ -79,17 +94,16 @@ func (in *input) pdf(r io.Reader) error {
 
 // extractPDF reads data in an instance of its own, which shares no memory with
 // other files and gives its own back.
-func extractPDF(data []byte, patience time.Duration) (title, text string, err error) {
-	pool, err := pdfEngine()
-	if err != nil {
-		return "", "", fmt.Errorf("starting the PDF engine: %w", err)
-	}
+func extractPDF(pool pdfium.Pool, data []byte, patience time.Duration) (title, text string, err error) {
 	engine, err := pool.GetInstanceWithContext(context.Background())
 	if err != nil {
 		return "", "", fmt.Errorf("starting the PDF engine: %w", err)
 	}
-	killed := make(chan error, 1)
-	watchdog := time.AfterFunc(patience, func() { killed <- engine.Kill() })
+	killed := make(chan struct{})
+	watchdog := time.AfterFunc(patience, func() {
+		_ = engine.Kill() // the call that it stops fails
+		close(killed)
+	})
 	defer func() {
 		if watchdog.Stop() {
 			_ = engine.Close() // its memory goes either way

@@ -41,8 +41,10 @@ func pdf(trailer string, pages ...string) string {
 }
 
 func TestPDF(t *testing.T) {
-	wantDocs(t, "a.PDF", pdf("", "The @rst para-\ngraph on KTX-\n4471", "", "# Page ^ three"), Options{},
-		`{"id":"a.PDF","title":"Handbook","text":"The first paragraph on KTX-4471\f\f# Page 𠮷 three\n","format":"text"}`)
+	for _, untimed := range []bool{false, true} {
+		wantDocs(t, "a.PDF", pdf("", "The @rst para-\ngraph on KTX-\n4471", "", "# Page ^ three"), Options{Untimed: untimed},
+			`{"id":"a.PDF","title":"Handbook","text":"The first paragraph on KTX-4471\f\f# Page 𠮷 three\n","format":"text"}`)
+	}
 
 	good, key := pdf("", "One", "Two"), strings.Repeat("ab", 32)
 	for content, cause := range map[string]string{
@@ -59,7 +61,7 @@ func TestPDF(t *testing.T) {
 func TestSlowPDFIsStopped(t *testing.T) {
 	slow := []byte(pdf("", strings.Repeat("A line of text\n", 200_000)))
 	for range 3 {
-		if _, _, err := extractPDF(slow, 10*time.Millisecond); !errors.Is(err, corpus.TooLarge) {
+		if _, _, err := extractPDF(must(timedEngine()), slow, 10*time.Millisecond); !errors.Is(err, corpus.TooLarge) {
 			t.Fatalf("error is %v", err)
 		}
 	}

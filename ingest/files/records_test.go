@@ -93,6 +93,8 @@ func TestAccessListsAreNeverDropped(t *testing.T) {
 		{"a.csv", "name,pay,allow\nAnn,1,group:hr\n"},
 		{"a.jsonl", `{"id": 1, "text": "a", "metadata": {"acl": ["hr"]}}`},
 		{"a.json", `{"readers": ["hr"], "items": [{"id": 1, "text": "a"}]}`},
+		{"a.json", `{"text": "a", "access": {"allow": ["group:hr"]}}`},
+		{"a.json", `{"page": {"rows": [{"name": "Ann"}, {"name": "Bo", "acl": "hr"}]}}`},
 		{"a.json", `[{"name": "Ann", "visibility": "hr"}]`},
 	} {
 		wantRefusal(t, c[0], c[1], Options{}, corpus.UnreadableFile, "who can read")
