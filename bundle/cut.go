@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/embed"
+	"github.com/dossier/dossier/index/analyze"
 )
 
 // A Draft is what a bundle needs to cut a revision.
@@ -29,49 +32,123 @@ func DraftOf(tenant string, r *corpus.Revision, text string) Draft {
 	return d
 }
 
+// A Cutter is a bundle and its model. It is safe for concurrent use.
+type Cutter struct {
+	*corpus.Bundle
+
+	set     *Set
+	model   atomic.Pointer[model]
+	loading chan struct{} // full while the model loads
+}
+
+func (s *Set) newCutter(b *corpus.Bundle, m *model) *Cutter {
+	c := &Cutter{Bundle: b, set: s, loading: make(chan struct{}, 1)}
+	c.model.Store(m)
+	return c
+}
+
+// Model returns b's embedder, loading it on first use: replay and most
+// administration never need it.
+func (b *Cutter) Model(ctx context.Context) (embed.Embedder, error) {
+	if m := b.model.Load(); m != nil {
+		return m, nil
+	}
+	select {
+	case b.loading <- struct{}{}:
+		defer func() { <-b.loading }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if b.model.Load() == nil {
+		m, err := b.set.models.admit(ctx, b.Bundle, b.Embedder.Model)
+		if err != nil {
+			return nil, err
+		}
+		b.model.Store(m)
+	}
+	return b.model.Load(), nil
+}
+
+// Device returns where b's embedder runs, or "" if it is not loaded.
+func (b *Cutter) Device() string {
+	if m := b.model.Load(); m != nil {
+		return m.Device()
+	}
+	return ""
+}
+
 // Cut chunks and embeds drafts. Text that the tenant has had embedded before, in
 // any document or revision, is not embedded again.
-func (b *Loaded) Cut(ctx context.Context, drafts []Draft) ([]*corpus.Cut, error) {
+func (b *Cutter) Cut(ctx context.Context, drafts []Draft) ([]*corpus.Cut, error) {
+	w, err := b.Prepare(ctx, drafts)
+	if err != nil {
+		return nil, err
+	}
+	made, err := b.model.Load().Passages(ctx, w.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	for i, key := range w.missing {
+		w.vectors[key] = made[i]
+	}
+	for _, cut := range w.Cuts {
+		for _, key := range cut.Keys {
+			cut.Vectors = append(cut.Vectors, w.vectors[key])
+		}
+	}
+	return w.Cuts, nil
+}
+
+// Work is what remains of cutting some drafts once they are chunked.
+type Work struct {
+	Cuts   []*corpus.Cut // without their vectors
+	Inputs []string      // the texts that have no stored vector
+
+	missing []corpus.VectorKey // of Inputs
+	vectors map[corpus.VectorKey][]float32
+}
+
+// Prepare does the part of Cut that comes before embedding.
+func (b *Cutter) Prepare(ctx context.Context, drafts []Draft) (*Work, error) {
+	if b.Chunking.Version != chunk.Version {
+		return nil, b.Outdated()
+	}
 	e, err := b.Model(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cuts := make([]*corpus.Cut, len(drafts))
-	vectors := make(map[corpus.VectorKey][]float32)
-	var keys []corpus.VectorKey
-	var inputs []string
-	for i, d := range drafts {
-		cuts[i] = new(corpus.Cut)
+	w := &Work{vectors: make(map[corpus.VectorKey][]float32)}
+	for _, d := range drafts {
+		cut := new(corpus.Cut)
+		w.Cuts = append(w.Cuts, cut)
 		for _, piece := range chunk.Split(d.Title, d.Text, chunk.Options{Count: e.Count, MaxTokens: b.Chunking.MaxTokens, Format: d.Format, Cuts: d.Bounds}) {
 			key := b.key(d.Tenant, piece.Input)
-			cuts[i].Chunks, cuts[i].Keys = append(cuts[i].Chunks, piece.Chunk), append(cuts[i].Keys, key)
-			if _, seen := vectors[key]; seen {
+			cut.Chunks, cut.Keys = append(cut.Chunks, piece.Chunk), append(cut.Keys, key)
+			if _, seen := w.vectors[key]; seen {
 				continue
 			}
-			if vectors[key], err = b.set.ledger.Vector(&b.Embedder, key); err != nil {
+			if w.vectors[key], err = b.set.ledger.Vector(&b.Embedder, key); err != nil {
 				return nil, err
-			} else if vectors[key] == nil {
-				keys, inputs = append(keys, key), append(inputs, piece.Input)
+			} else if w.vectors[key] == nil {
+				w.missing, w.Inputs = append(w.missing, key), append(w.Inputs, piece.Input)
 			}
 		}
 	}
-
-	made, err := e.Passages(ctx, inputs)
-	if err != nil {
-		return nil, err
-	}
-	for i, key := range keys {
-		vectors[key] = made[i]
-	}
-	for _, cut := range cuts {
-		for _, key := range cut.Keys {
-			cut.Vectors = append(cut.Vectors, vectors[key])
-		}
-	}
-	return cuts, nil
+	return w, nil
 }
 
-func (b *Loaded) key(tenant, input string) corpus.VectorKey {
+// Outdated returns BundleMismatch if b was made by a dossier with another chunker
+// or analyzer. Such a bundle is still searched, in an index that is built again
+// with today's terms, but takes no chunks of a second kind.
+func (b *Cutter) Outdated() error {
+	if b.Chunking.Version == chunk.Version && b.Analysis.Version == analyze.Version {
+		return nil
+	}
+	return corpus.BundleMismatch.Errorf("bundle %s has chunker %d and analyzer %d, and this dossier has %d and %d: bring it up to date with `dossier migrate run`",
+		b.ID, b.Chunking.Version, b.Analysis.Version, chunk.Version, analyze.Version)
+}
+
+func (b *Cutter) key(tenant, input string) corpus.VectorKey {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", tenant, b.Embedder.Version, input))
 	return corpus.VectorKey(sum[:len(corpus.VectorKey{})])
 }

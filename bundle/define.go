@@ -13,7 +13,8 @@ import (
 	"github.com/dossier/dossier/index/analyze"
 )
 
-// A Recipe asks for a bundle. What it leaves out takes its default.
+// A Recipe asks for a bundle. What it leaves out is as the live bundle has it,
+// or for the first bundle takes its default.
 type Recipe struct {
 	corpus.Model
 	Chunking corpus.Chunking `json:"chunking,omitzero"`
@@ -27,31 +28,61 @@ const (
 	minChunkTokens     = 16
 )
 
+// over returns the model that r means where the present one is old. A name
+// stands for a model as its files have it: another's prefixes would not suit it.
+func (r Recipe) over(old corpus.Model) corpus.Model {
+	if r.Name != "" {
+		return r.Model
+	}
+	return corpus.Model{
+		Name: old.Name, Dimensions: cmp.Or(r.Dimensions, old.Dimensions),
+		Endpoint: cmp.Or(r.Endpoint, old.Endpoint), Tokenizer: cmp.Or(r.Tokenizer, old.Tokenizer),
+		QueryPrefix: cmp.Or(r.QueryPrefix, old.QueryPrefix), PassagePrefix: cmp.Or(r.PassagePrefix, old.PassagePrefix),
+	}
+}
+
 // Define loads the recipe's model and measures it. It records nothing.
-func (s *Set) Define(ctx context.Context, r Recipe) (*corpus.Bundle, error) {
-	language := cmp.Or(r.Language, "en")
+func (s *Set) Define(ctx context.Context, r Recipe) (*Cutter, error) {
+	base := &corpus.Bundle{Chunking: corpus.Chunking{MaxTokens: defaultChunkTokens}, Analysis: corpus.Analysis{Language: "en"}}
+	live := s.Get(s.Lineup(s.ledger.Head()).Live)
+	if live != nil {
+		base = live.Bundle
+	}
+	language := cmp.Or(r.Language, base.Analysis.Language)
 	if _, err := analyze.New(language); err != nil {
 		return nil, err
 	}
-	e, err := s.options.Open(ctx, r.Model)
+
+	var e embed.Embedder
+	var err error
+	if live != nil && r.Model == (corpus.Model{}) {
+		e, err = live.Model(ctx)
+	} else {
+		e, err = s.models.open(ctx, r.over(base.Embedder.Model))
+	}
 	if err != nil {
 		return nil, err
 	}
-	b, err := measure(ctx, e, r.Chunking.MaxTokens, language)
-
-	s.modelsMu.Lock()
-	defer s.modelsMu.Unlock()
-	if err != nil || s.models[b.Embedder.Version] != nil {
-		return b, errors.Join(err, e.Close())
+	if e.Spec().Version == base.Embedder.Version {
+		// An endpoint's weights can change under one version, and the new bundle
+		// would then take the stored vectors for its own.
+		if err := embed.Admit(ctx, e, *base); errors.Is(err, corpus.BundleMismatch) {
+			return nil, corpus.BundleMismatch.Errorf("%s has the name and settings of the live model, but gives other vectors: serve it under a new name, and migrate to that", e.Spec().Model.Name)
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	s.models[b.Embedder.Version] = e
-	return b, nil
+	b, err := describe(ctx, e, cmp.Or(r.Chunking.MaxTokens, min(e.Room(), base.Chunking.MaxTokens)), language)
+	if err != nil {
+		return nil, err
+	}
+	return s.newCutter(b, e.(*model)), nil
 }
 
-func measure(ctx context.Context, e embed.Embedder, maxTokens int, language string) (_ *corpus.Bundle, err error) {
+func describe(ctx context.Context, e embed.Embedder, maxTokens int, language string) (_ *corpus.Bundle, err error) {
 	b := &corpus.Bundle{
 		Embedder: e.Spec(),
-		Chunking: corpus.Chunking{Version: chunk.Version, MaxTokens: cmp.Or(maxTokens, min(e.Room(), defaultChunkTokens))},
+		Chunking: corpus.Chunking{Version: chunk.Version, MaxTokens: maxTokens},
 		Analysis: corpus.Analysis{Version: analyze.Version, Language: language},
 	}
 	if n := b.Chunking.MaxTokens; n < minChunkTokens || n > e.Room() {

@@ -1,8 +1,10 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/dossier/dossier/corpus"
@@ -13,29 +15,69 @@ import (
 // work that a crash loses, and how long a relabelling waits behind a backfill.
 const stepBytes = 128 << 10
 
-// follow keeps b's index at the ledger's head until ctx ends.
+// follow keeps b's index at the ledger's head until ctx ends. Any entry makes a
+// paused follower look at the lineup again.
 func (b *Loaded) follow(ctx context.Context) {
 	const shortest, longest = 50 * time.Millisecond, 10 * time.Second
-	for pause := shortest; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-b.set.ledger.After(b.Index.Position()):
+	l := b.set.ledger
+	for delay := shortest; ctx.Err() == nil; {
+		head := l.Head()
+		if lineup := b.set.Lineup(head); b.Index.Position() >= head || lineup.Paused && lineup.Standby == b.ID {
+			select {
+			case <-ctx.Done():
+			case <-l.After(head):
+			}
+			continue
 		}
 		err := b.step(ctx)
 		if err == nil || ctx.Err() != nil {
 			b.failure.Store(nil)
-			pause = shortest
+			delay = shortest
 			continue
 		}
 		b.failure.Store(&err)
 		b.set.options.Log.Error("the index cannot follow the ledger; retrying", "bundle", b.ID, "cause", err)
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
-			pause = min(2*pause, longest)
+		case <-b.retry:
+		case <-time.After(delay):
+			delay = min(2*delay, longest)
 		}
 	}
+}
+
+// Failure returns what keeps b's index from advancing, or nil.
+func (b *Loaded) Failure() error {
+	if err := b.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Retry forgets b's failure, and has its follower try again at once.
+func (b *Loaded) Retry() {
+	b.failure.Store(nil)
+	select {
+	case b.retry <- struct{}{}:
+	default:
+	}
+}
+
+// A pace is an amount of work and the time that it took. Older work fades.
+type pace struct{ revisions, seconds float64 }
+
+// Rate returns how many revisions a second b has lately cut, or 0 if none.
+func (b *Loaded) Rate() float64 {
+	if p := b.pace.Load(); p != nil {
+		return p.revisions / p.seconds
+	}
+	return 0
+}
+
+func (b *Loaded) notePace(revisions int, took time.Duration) {
+	const memory = time.Minute
+	old, fade := cmp.Or(b.pace.Load(), new(pace)), math.Exp(-took.Seconds()/memory.Seconds())
+	b.pace.Store(&pace{fade*old.revisions + float64(revisions), fade*old.seconds + took.Seconds()})
 }
 
 // step gives the index the next few revisions. The live bundle finds their cuts
@@ -71,6 +113,10 @@ func (b *Loaded) step(ctx context.Context) error {
 	}
 
 	if len(uncut) > 0 {
+		if _, err := b.Model(ctx); err != nil { // loading is no part of the pace
+			return err
+		}
+		began := time.Now()
 		cuts, err := b.Cut(ctx, uncut)
 		if err != nil {
 			return err
@@ -85,6 +131,7 @@ func (b *Loaded) step(ctx context.Context) error {
 		if err := l.PutCuts(b.Bundle, made); err != nil {
 			return err
 		}
+		b.notePace(len(uncut), time.Since(began))
 	}
 	return b.Index.Append(ctx, revisions, seq)
 }

@@ -3,64 +3,52 @@ package bundle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/embed"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/analyze"
 )
 
 // A Loaded is a bundle whose index follows the ledger.
 type Loaded struct {
-	*corpus.Bundle
+	*Cutter
 	Index *index.Index
 
-	set      *Set
-	embedder atomic.Pointer[embed.Embedder]
-	failure  atomic.Pointer[error] // why the follower is stuck, if it is
-	stop     context.CancelFunc
-	stopped  sync.WaitGroup
+	folder  string
+	failure atomic.Pointer[error] // why the follower is stuck, if it is
+	retry   chan struct{}
+	pace    atomic.Pointer[pace]
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
 }
 
-func (s *Set) load(b *corpus.Bundle) (*Loaded, error) {
-	x, err := index.Open(filepath.Join(s.dir, b.ID), s.ledger, b, s.options.Index)
-	if err != nil {
+func (s *Set) load(b *corpus.Bundle) (_ *Loaded, err error) {
+	loaded := &Loaded{Cutter: s.newCutter(b, nil), folder: b.ID, retry: make(chan struct{}, 1)}
+	if cause := loaded.Outdated(); cause != nil {
+		// The terms in its own folder are not those that queries now have.
+		loaded.folder = fmt.Sprintf("%s-%d-%d", b.ID, chunk.Version, analyze.Version)
+		s.options.Log.Warn("a bundle is out of date", "cause", cause)
+	}
+	if loaded.Index, err = index.Open(filepath.Join(s.dir, loaded.folder), s.ledger, b, s.options.Index); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	loaded := &Loaded{Bundle: b, Index: x, set: s, stop: stop}
+	loaded.stop = stop
 	loaded.stopped.Go(func() { loaded.follow(ctx) })
 	return loaded, nil
 }
 
+// close leaves the index and the model to the requests that still hold b.
 func (b *Loaded) close() error {
 	b.stop()
 	b.stopped.Wait()
 	return b.Index.Close()
-}
-
-// Model returns b's embedder, loading it on first use: replay and most
-// administration never need it.
-func (b *Loaded) Model(ctx context.Context) (embed.Embedder, error) {
-	if e := b.embedder.Load(); e != nil {
-		return *e, nil
-	}
-	e, err := b.set.model(ctx, b.Bundle, b.Embedder.Model)
-	if err == nil {
-		b.embedder.Store(&e)
-	}
-	return e, err
-}
-
-// Failure returns what keeps b's index from advancing, or nil.
-func (b *Loaded) Failure() error {
-	if err := b.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
 }
 
 // patience is how long a request waits for the index to catch up.
@@ -81,12 +69,4 @@ func (b *Loaded) Await(ctx context.Context, seq corpus.Seq) error {
 		return corpus.IndexBehind.Errorf("the index is at entry %d of %d; retry shortly", b.Index.Position(), seq)
 	}
 	return err
-}
-
-// Device returns where b's embedder runs, or "" if it is not loaded.
-func (b *Loaded) Device() string {
-	if e := b.embedder.Load(); e != nil {
-		return (*e).Device()
-	}
-	return ""
 }

@@ -8,11 +8,12 @@ package bundle
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/embed"
@@ -30,64 +31,70 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// A Set is the bundles of the ledger's lineup. It is safe for concurrent use.
+// A Set is the bundles of the ledger's lineup. It is safe for concurrent use,
+// and finding a bundle never waits for the loading of another.
 type Set struct {
 	dir     string
 	ledger  *ledger.Ledger
 	options Options
+	models  pool
 
-	mu     sync.RWMutex
-	loaded map[string]*Loaded
-
-	modelsMu sync.Mutex                // held while a model loads, which requests to loaded ones must not wait for
-	models   map[string]embed.Embedder // by version; bundles that differ only in chunking share one
+	mu     sync.Mutex // held to replace loaded
+	loaded atomic.Pointer[[]*Loaded]
 }
 
 // Open loads the lineup's indexes from folders under dir. It loads a model only
 // to make the first bundle, or to check one that the options name.
 func Open(ctx context.Context, dir string, l *ledger.Ledger, o Options) (*Set, error) {
 	o.Index.Log = o.Log
-	s := &Set{dir: dir, ledger: l, options: o, loaded: map[string]*Loaded{}, models: map[string]embed.Embedder{}}
-	var err error
-	if lineup := s.Lineup(l.Head()); lineup.Live == "" {
-		err = s.begin(ctx)
-	} else {
-		err = s.check(ctx, ledger.Bundles.At(l, l.Head(), "", lineup.Live))
+	s := &Set{dir: dir, ledger: l, options: o, models: pool{load: o.Open}}
+	s.loaded.Store(new([]*Loaded))
+	first := s.check
+	if s.Lineup(l.Head()).Live == "" {
+		first = s.begin
 	}
+	m, err := first(ctx)
 	if err == nil {
 		err = s.Reconcile()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	if live, _ := s.Live(); m != nil {
+		live.model.Store(m)
+	}
 	return s, nil
 }
 
-// begin records the first bundle.
-func (s *Set) begin(ctx context.Context) error {
+// begin records the first bundle, and returns its model.
+func (s *Set) begin(ctx context.Context) (*model, error) {
 	b, err := s.Define(ctx, s.options.Recipe)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
-		ledger.Bundles.Put(tx, "", b.ID, b)
+	return b.model.Load(), s.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
+		ledger.Bundles.Put(tx, "", b.ID, b.Bundle)
 		ledger.Lineups.Put(tx, "", "", &corpus.Lineup{Live: b.ID})
 		return nil
 	})
 }
 
-// check refuses options that name something other than the live bundle.
-func (s *Set) check(ctx context.Context, live *corpus.Bundle) error {
-	want := s.options.Recipe
+// check refuses options that name something other than the live bundle. If they
+// name its model, check returns that.
+func (s *Set) check(ctx context.Context) (*model, error) {
+	head, want := s.ledger.Head(), s.options.Recipe
+	live := ledger.Bundles.At(s.ledger, head, "", s.Lineup(head).Live)
 	if want.Language != "" && want.Language != live.Analysis.Language || want.Chunking.MaxTokens != 0 && want.Chunking.MaxTokens != live.Chunking.MaxTokens {
-		return corpus.BundleMismatch.Errorf("bundle %s has language %s and chunks of %d tokens: start with those, or change them with `dossier migrate run`",
+		return nil, corpus.BundleMismatch.Errorf("bundle %s has language %s and chunks of %d tokens: start with those, or change them with `dossier migrate run`",
 			live.ID, live.Analysis.Language, live.Chunking.MaxTokens)
 	}
 	if want.Model == (corpus.Model{}) {
-		return nil
+		return nil, nil
 	}
-	_, err := s.model(ctx, live, want.Model)
-	return err
+	if want.Name == live.Embedder.Model.Name {
+		want.Name = "" // its other settings need no repeating
+	}
+	return s.models.admit(ctx, live, want.over(live.Embedder.Model))
 }
 
 // Lineup returns the bundles that were in use at seq.
@@ -98,11 +105,17 @@ func (s *Set) Lineup(seq corpus.Seq) corpus.Lineup {
 	return corpus.Lineup{}
 }
 
+// All returns the bundles of the present lineup. The caller must not change the slice.
+func (s *Set) All() []*Loaded { return *s.loaded.Load() }
+
 // Get returns a bundle of the present lineup, or nil.
 func (s *Set) Get(id string) *Loaded {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.loaded[id]
+	for _, b := range s.All() {
+		if b.ID == id {
+			return b
+		}
+	}
+	return nil
 }
 
 // Live returns the present moment and the bundle that serves at it.
@@ -117,73 +130,59 @@ func (s *Set) Live() (*Loaded, corpus.Moment) {
 	}
 }
 
-// Reconcile loads the bundles that have joined the lineup, and frees the indexes
-// of those that have left it.
+// Reconcile frees the indexes, cuts and vectors of the bundles that have left
+// the lineup, and loads those that have joined it. After a crash it goes on
+// where it stopped.
 func (s *Set) Reconcile() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	head := s.ledger.Head()
 	lineup := s.Lineup(head)
+	var err error
+	for id := range ledger.Bundles.All(s.ledger, head, "") {
+		if id != lineup.Live && id != lineup.Standby {
+			err = errors.Join(err, s.free(id))
+		}
+	}
 	for _, id := range []string{lineup.Live, lineup.Standby} {
-		if id == "" || s.loaded[id] != nil {
+		if id == "" || s.Get(id) != nil {
 			continue
 		}
 		b, err := s.load(ledger.Bundles.At(s.ledger, head, "", id))
 		if err != nil {
 			return err
 		}
-		s.loaded[id] = b
+		s.loaded.Store(new(append(slices.Clip(s.All()), b)))
 	}
 
-	folders, err := os.ReadDir(s.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	folders, readErr := os.ReadDir(s.dir)
 	for _, folder := range folders {
-		id := folder.Name()
-		if id == lineup.Live || id == lineup.Standby {
-			continue
+		if !slices.ContainsFunc(s.All(), func(b *Loaded) bool { return b.folder == folder.Name() }) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, folder.Name())))
 		}
-		if b := s.loaded[id]; b != nil {
-			delete(s.loaded, id)
-			err = errors.Join(err, b.close())
-		}
-		err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, id)))
 	}
-	return err
+	return errors.Join(err, readErr)
+}
+
+// free unloads a bundle, and drops what the ledger keeps for it alone.
+func (s *Set) free(id string) (err error) {
+	if b := s.Get(id); b != nil {
+		s.loaded.Store(new(slices.DeleteFunc(slices.Clone(s.All()), func(other *Loaded) bool { return other == b })))
+		err = b.close()
+	}
+	following := make(map[string]corpus.Seq)
+	for _, b := range s.All() {
+		following[b.ID] = b.Index.Position()
+	}
+	return errors.Join(err, s.ledger.DropCuts(id, following))
 }
 
 // Close stops the followers, writes out the indexes and frees the models.
-func (s *Set) Close() error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	var err error
-	for _, b := range s.loaded {
+func (s *Set) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range s.All() {
 		err = errors.Join(err, b.close())
 	}
-	s.modelsMu.Lock()
-	defer s.modelsMu.Unlock()
-	for _, e := range s.models {
-		err = errors.Join(err, e.Close())
-	}
-	return err
-}
-
-// model returns an embedder that has been admitted to b, opening it from the
-// given place unless one of its version is loaded.
-func (s *Set) model(ctx context.Context, b *corpus.Bundle, from corpus.Model) (embed.Embedder, error) {
-	s.modelsMu.Lock()
-	defer s.modelsMu.Unlock()
-	if e := s.models[b.Embedder.Version]; e != nil {
-		return e, nil
-	}
-	e, err := s.options.Open(ctx, from)
-	if err != nil {
-		return nil, err
-	}
-	if err := embed.Admit(ctx, e, *b); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	s.models[b.Embedder.Version] = e
-	return e, nil
+	return errors.Join(err, s.models.close())
 }

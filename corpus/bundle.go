@@ -61,4 +61,5 @@ type Bundle struct {
 type Lineup struct {
 	Live    string `json:"live"`
 	Standby string `json:"standby,omitempty"` // follows the ledger without serving
+	Paused  bool   `json:"paused,omitempty"`  // the standby does not follow for now
 }
