@@ -193,7 +193,7 @@ func TestNewestOfManyEditionsIsACandidate(t *testing.T) {
 func TestLayoutChangesNothing(t *testing.T) {
 	w := newWorld(t, 2)
 	w.bundle.Sieve = true
-	g := w.fill(900) // enough for the sieve
+	g := w.fill(1300) // enough for the sieve
 	type outcome struct {
 		hits  map[place]index.Hit
 		stats corpus.Statistics

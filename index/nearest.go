@@ -10,7 +10,7 @@ import (
 // all of a small scope, and of a large one those that the sieve keeps.
 func (s *Scope) sift(q vec.Query, depth int, w *workspace) []uint32 {
 	keep := max(survivors(s.count), 4*depth)
-	if s.x.bundle.Sieve && s.count > 4*keep {
+	if s.x.bundle.Sieve && s.count > 8*keep {
 		sieve := vec.NewSieve(q, keep)
 		for _, p := range s.parts {
 			sieve.Scan(p.sketches, p.mask.bitmap, p.base)
@@ -26,9 +26,9 @@ func (s *Scope) sift(q vec.Query, depth int, w *workspace) []uint32 {
 	return w.rows
 }
 
-// survivors returns how many of n rows the sieve must keep for the ten nearest
-// to be among them 99 times in 100.
-func survivors(n int) int { return 500 + n/500 }
+// survivors returns how many of n rows the sieve keeps. Of 100,000, 500 already
+// hold as many of the ten nearest as the codes can tell apart.
+func survivors(n int) int { return 600 + n/700 }
 
 // cosines returns the cosine of q with each of rows, which are in order.
 func (s *Scope) cosines(q vec.Query, rows []uint32, buffer []float32) []float32 {
