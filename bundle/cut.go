@@ -69,6 +69,16 @@ func (b *Cutter) Model(ctx context.Context) (embed.Embedder, error) {
 	return b.model.Load(), nil
 }
 
+// Admit checks that b's embedder works now, and still gives b's vectors.
+// An endpoint may have stopped or changed since it was loaded.
+func (b *Cutter) Admit(ctx context.Context) error {
+	e, err := b.Model(ctx)
+	if err != nil {
+		return err
+	}
+	return embed.Admit(ctx, e, *b.Bundle)
+}
+
 // Device returns where b's embedder runs, or "" if it is not loaded.
 func (b *Cutter) Device() string {
 	if m := b.model.Load(); m != nil {

@@ -14,6 +14,12 @@ import (
 // ModelConfig says which models to use, and how to run them.
 type ModelConfig struct {
 	RecipeFlags
+	RuntimeFlags
+	TrustEndpoint []string `help:"Let migrations send text to this embeddings API." placeholder:"URL"`
+}
+
+// RuntimeFlags say how to run models. None changes a bundle.
+type RuntimeFlags struct {
 	Reranker  string `help:"The cross-encoder for requests that rerank: a Hugging Face name or a folder." placeholder:"NAME|DIR"`
 	Device    string `help:"Where models run: auto, cpu, cuda or cuda:N." placeholder:"auto"`
 	Precision string `help:"The weights to run: auto, int8, fp16 or fp32." placeholder:"auto"`
@@ -54,6 +60,16 @@ func (s *Server) openModel(ctx context.Context, m corpus.Model) (embed.Embedder,
 		return s.config.OpenModel(ctx, m)
 	}
 	return embed.Open(ctx, m, s.embedOptions())
+}
+
+// checkDevice loads the model at once if the settings say how to run it, so that
+// a missing device, or a precision that fails the probes, stops the start.
+func (s *Server) checkDevice(ctx context.Context) (err error) {
+	if m := s.config.Models; cmp.Or(m.Device, "auto") != "auto" || cmp.Or(m.Precision, "auto") != "auto" {
+		live, _ := s.Bundles.Live()
+		_, err = live.Model(ctx)
+	}
+	return err
 }
 
 // lazyReranker loads the reranker when a request first asks for it.

@@ -2,11 +2,15 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/ledger"
+	"github.com/dossier/dossier/migrate"
 )
 
 // Status describes a deployment.
@@ -19,6 +23,31 @@ type Status struct {
 	Records   int64           `json:"records" doc:"Manifests, refusals and auditors' reads."`
 	Index     index.Stats     `json:"index"`
 	Freshness FreshnessStatus `json:"freshness"`
+	Migration *migrate.Status `json:"migration,omitempty" doc:"The one under way."`
+	Outdated  string          `json:"outdated,omitempty" doc:"Set if an older chunker or analyzer made the bundle."`
+	Checks    []BundleCheck   `json:"checks,omitempty" doc:"With check: one for each bundle in use."`
+}
+
+// A BundleCheck says whether a bundle's stored vectors and its model belong to it.
+type BundleCheck struct {
+	Bundle string `json:"bundle"`
+	ledger.Census
+	Problems []string `json:"problems" doc:"Empty if all is well."`
+}
+
+func (s *Server) checkBundle(ctx context.Context, b *bundle.Loaded) (BundleCheck, error) {
+	census, err := s.Ledger.CheckVectors(b.Bundle)
+	check := BundleCheck{b.ID, census, []string{}}
+	if census.Mistagged+census.Missing > 0 {
+		check.Problems = append(check.Problems, fmt.Sprintf(
+			"%d chunks have another embedder's vector and %d have none: restore a backup, or migrate to another model", census.Mistagged, census.Missing))
+	}
+	for _, problem := range []error{b.Admit(ctx), b.Outdated(), b.Failure()} {
+		if problem != nil {
+			check.Problems = append(check.Problems, problem.Error())
+		}
+	}
+	return check, err
 }
 
 // Health is the reply of a server that is well.
@@ -26,7 +55,7 @@ type Health struct {
 	Status string `json:"status"`
 }
 
-func (s *Server) mountStatus(context.Context) error {
+func (s *Server) mountStatus(ctx context.Context) error {
 	route(s, op{"get-health", "GET /healthz", nil, "Whether the process is alive"},
 		func(context.Context, corpus.Caller, *struct{}) (Health, error) { return Health{"ok"}, nil })
 
@@ -41,18 +70,33 @@ func (s *Server) mountStatus(context.Context) error {
 		})
 
 	route(s, op{"get-status", "GET /status", needs(corpus.Operate), "The live bundle, its device, counts and freshness"},
-		func(_ context.Context, c corpus.Caller, _ *struct{}) (Status, error) {
+		func(ctx context.Context, c corpus.Caller, in *struct {
+			Check bool `query:"check" doc:"Also read every stored vector's tag, and run the probes on each model."`
+		}) (Status, error) {
 			live, now := s.Bundles.Live()
 			status := Status{
 				Version: Version, Bundle: live.Bundle, Device: live.Device(), Entries: now.Seq, Records: s.Ledger.LastRecord(),
-				Index: live.Index.Stats(), Freshness: s.freshnessStatus(c),
+				Index: live.Index.Stats(), Freshness: s.freshnessStatus(c), Migration: s.migrations.Current(),
+			}
+			if err := live.Outdated(); err != nil {
+				status.Outdated = err.Error()
 			}
 			for _, h := range s.Ledger.Histories() {
 				if _, standing := freshness.Applies(h, now); standing == freshness.Current {
 					status.Documents++
 				}
 			}
+			if !in.Check {
+				return status, nil
+			}
+			for _, b := range s.Bundles.All() {
+				check, err := s.checkBundle(ctx, b)
+				if err != nil {
+					return status, err
+				}
+				status.Checks = append(status.Checks, check)
+			}
 			return status, nil
 		})
-	return nil
+	return s.checkDevice(ctx)
 }
