@@ -220,6 +220,9 @@ func TestStatedPrefixes(t *testing.T) {
 func TestAdmit(t *testing.T) {
 	e := open(t, corpus.Model{}, Options{})
 	bundle := corpus.Bundle{Embedder: e.Spec(), Probes: must(Probe(t.Context(), e))}
+	if got := e.Spec().Version; got != "21c8d9a96625c653d9f605a9" {
+		t.Errorf("the default model's version is now %s, so no existing bundle admits it", got)
+	}
 	if err := Admit(t.Context(), open(t, variant(t, nil), Options{}), bundle); err != nil {
 		t.Errorf("the same files in a folder: %v", err)
 	}

@@ -142,7 +142,7 @@ func (s *Session) run(ctx context.Context, inputs, outputs []ort.Value) error {
 	stop := context.AfterFunc(ctx, func() { terminated <- options.Terminate() })
 	err = s.session.RunWithOptions(inputs, outputs, options)
 	if !stop() {
-		<-terminated
+		err = errors.Join(err, <-terminated)
 	}
 	return errors.Join(err, options.Destroy())
 }
