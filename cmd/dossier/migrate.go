@@ -54,8 +54,8 @@ func (*migrateCmd) Help() string {
 }
 
 // AfterApply gives the flags to a server that is opened in this process.
-func (c *migrateCmd) AfterApply(root *cli) error {
-	root.config.Models.RuntimeFlags = c.RuntimeFlags
+func (c *migrateCmd) AfterApply(command *kong.Context) error {
+	command.Model.Target.Addr().Interface().(*cli).config.Models.RuntimeFlags = c.RuntimeFlags
 	return nil
 }
 

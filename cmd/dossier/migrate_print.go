@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -68,10 +69,8 @@ func pace(m *migrate.Status) string {
 	if m.Rate == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", %.1f a second, %s left", m.Rate, timeLeft(m.SecondsLeft))
+	return fmt.Sprintf(", %.1f a second, %s left", m.Rate, roughly(math.Ceil(m.SecondsLeft)))
 }
-
-func timeLeft(seconds float64) time.Duration { return time.Duration(seconds+1) * time.Second }
 
 func describeBundle(b *corpus.Bundle) string {
 	return fmt.Sprintf("%s (%s, %d dimensions, chunks of %d tokens, %s)", b.ID, b.Embedder.Model.Name, b.Embedder.Dimensions, b.Chunking.MaxTokens, b.Analysis.Language)
@@ -82,5 +81,5 @@ func describePlan(p *migrate.Plan) string {
 		return "nothing would change"
 	}
 	return fmt.Sprintf("about %d chunks, %d to embed: %s on %s and %s of disk (from %d of %d revisions)",
-		p.Chunks, p.ToEmbed, timeLeft(p.Seconds), p.Device, humanize.Bytes(uint64(p.Bytes)), p.Sampled, p.Revisions)
+		p.Chunks, p.ToEmbed, roughly(math.Ceil(p.Seconds)), p.Device, humanize.Bytes(uint64(p.Bytes)), p.Sampled, p.Revisions)
 }

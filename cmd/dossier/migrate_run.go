@@ -34,6 +34,9 @@ func (c *migrateRunCmd) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	if plan.To.ID == plan.From.ID {
+		if m, err := new(migrationArg).get(ctx, s); err == nil && c.Retire && m.State == migrate.Live {
+			return (&migrationArg{m.ID}).show(ctx, s, "retire", nil)
+		}
 		return s.print(plan, func(row func(...any)) { row("live already", describeBundle(plan.To)) })
 	}
 	s.notef("migrating to %s\n%s", describeBundle(plan.To), describePlan(&plan))
