@@ -1,31 +1,88 @@
 package retrieve
 
 import (
+	"math"
+	"slices"
+
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/ledger"
 )
 
-// freshen applies the floor, and then weighs and flags candidates by their age.
-// The floor comes first so that age never makes an answer irrelevant.
-func (r *Retriever) freshen(p *Plan, candidates []*candidate) []*candidate {
+// discount is the most of a passage's score that what gives way to it keeps.
+// Each further one keeps that much of the last, so a crowd soon makes room.
+const discount = 0.8
+
+// freshen applies the floor, weighs and flags candidates by their age, and puts
+// those that give way in their place. The floor comes first so that age never
+// makes an answer irrelevant.
+func (r *Retriever) freshen(p *Plan, candidates []*candidate, yieldings []yielding) {
+	for _, y := range yieldings {
+		if y.to != nil {
+			y.to.inherit(y.from)
+		}
+	}
+	sourceOf := r.sources(p)
 	for _, c := range candidates {
 		if c.Score < p.Ranking.Floor && (!c.exact || p.Request.MinRelevance != nil) {
 			c.Fate = corpus.BelowFloor
 		}
 		revision := c.chunk.Revision
-		source := ledger.Sources.At(r.Ledger, p.Moment.Seq, p.Caller.Tenant, revision.Source)
-		if source == nil {
-			continue
-		}
-		c.Score *= freshness.Prior(revision, *source, p.Moment.AsOf, p.Ranking.Recency)
-		if freshness.Overdue(revision, *source, p.Moment.AsOf) {
+		source := sourceOf(revision)
+		c.Score *= freshness.Prior(revision, source, p.Moment.AsOf, p.Ranking.Recency)
+		if freshness.Overdue(revision, source, p.Moment.AsOf) {
 			c.flags = append(c.flags, corpus.FlagOverdue)
 		}
 		if source.Untrusted {
 			c.flags = append(c.flags, corpus.FlagUntrusted)
 		}
 	}
+	giveWay(yieldings)
 	order(candidates)
-	return candidates
+}
+
+// inherit makes c as relevant as the candidate that it stands for.
+func (c *candidate) inherit(from *candidate) {
+	c.Score, c.exact = max(c.Score, from.Score), c.exact || from.exact
+}
+
+// giveWay changes scores so that each yielding holds.
+func giveWay(yieldings []yielding) {
+	if len(yieldings) == 0 {
+		return
+	}
+	slices.SortStableFunc(yieldings, yielding.compare)
+	ceilings := map[*candidate]float32{}
+	for _, y := range yieldings {
+		switch {
+		case y.to == nil && !y.asked:
+			y.from.Score *= discount
+		case y.to == nil:
+		case y.asked:
+			y.from.Score = max(y.from.Score, y.to.Score)
+			y.to.Score = min(y.to.Score, math.Nextafter32(y.from.Score, 0))
+		default:
+			ceiling, ok := ceilings[y.to]
+			if !ok {
+				ceiling = y.to.Score
+			}
+			ceilings[y.to] = discount * ceiling
+			y.from.Score = min(y.from.Score, ceilings[y.to])
+		}
+	}
+}
+
+// sources returns a function that gives the settings of a revision's source.
+func (r *Retriever) sources(p *Plan) func(*corpus.Revision) corpus.Source {
+	var last *corpus.Revision // most neighbours in a list share a source
+	var source corpus.Source
+	return func(revision *corpus.Revision) corpus.Source {
+		if last == nil || last.Source != revision.Source {
+			last, source = revision, corpus.Source{}
+			if set := ledger.Sources.At(r.Ledger, p.Moment.Seq, p.Caller.Tenant, revision.Source); set != nil {
+				source = *set
+			}
+		}
+		return source
+	}
 }

@@ -1,6 +1,6 @@
 // Package retrieve is the read path:
 //
-//	identify → snapshot → mask → BM25 | vector → fuse → rerank → freshness → pack → manifest
+//	identify → snapshot → mask → BM25 | vector → fuse → families → rerank → freshness → pack → manifest
 //
 // It has two halves. Plan gathers what comes from outside the ledger: the clock
 // and the query's vector. Run is then a function of the plan and the ledger
@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/bundle"
@@ -92,16 +93,19 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	candidates := fuse(p, scope, found)
+	candidates, yieldings, err := r.families(p, scope, found, terms, fuse(p, scope, found))
+	if err != nil {
+		return nil, err
+	}
 	stages.end(Search)
 
 	if p.Request.Rerank {
-		if err := rerank(ctx, p, candidates); err != nil {
+		if err := rerank(ctx, p, undecided(candidates)); err != nil {
 			return nil, err
 		}
 		stages.end(Rerank)
 	}
-	candidates = r.freshen(p, candidates)
+	r.freshen(p, candidates, yieldings)
 	packed, shown, err := r.pack(p, scope, candidates, matcher(p.Bundle.Index.Analyzer(), terms, found.Weights))
 	if err != nil {
 		return nil, err
@@ -110,6 +114,10 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 	stages.end(Pack)
 	a.Stages = stages
 	return a, nil
+}
+
+func undecided(candidates []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.Fate != "" })
 }
 
 func answer(p *Plan, stats corpus.Statistics, candidates []*candidate, packed assemble.Result, shown []corpus.Shown) *Answer {

@@ -1,0 +1,150 @@
+package index
+
+import (
+	"math"
+	"math/bits"
+	"runtime"
+	"sort"
+
+	"github.com/dossier/dossier/index/analyze"
+	"github.com/dossier/dossier/index/vec"
+)
+
+// This file compares revisions with each other. To all of it a revision is only
+// its chunks that are in the scope, as if those between them had never been.
+
+// revision returns c's part, and the rows there of c's revision that are in the scope.
+func (c Chunk) revision(buffer []uint32) (*part, []uint32) {
+	p, local := c.scope.locate(c.row)
+	for row, end := local-uint32(c.N), p.run(p.runOf(local)).end; row < end; row++ {
+		if p.mask.has(row) {
+			buffer = append(buffer, row)
+		}
+	}
+	return p, buffer
+}
+
+// at returns the chunk of c's revision at a row of its part.
+func (c Chunk) at(p *part, local uint32) Chunk {
+	row := Row(p.base + local)
+	c.N, c.row = c.N+int(row)-int(c.row), row
+	return c
+}
+
+// Spread returns up to n chunks from all over c's revision, starting with its first.
+func (c Chunk) Spread(n int) []Chunk {
+	defer runtime.KeepAlive(c.scope)
+	p, rows := c.revision(make([]uint32, 0, 128))
+	spread := make([]Chunk, min(n, len(rows)))
+	for i := range spread {
+		spread[i] = c.at(p, rows[i*len(rows)/len(spread)])
+	}
+	return spread
+}
+
+// Around returns c, with the chunks before and after it.
+func (c Chunk) Around() []Chunk {
+	defer runtime.KeepAlive(c.scope)
+	p, rows := c.revision(make([]uint32, 0, 128))
+	i := sort.Search(len(rows), func(i int) bool { return Row(p.base+rows[i]) >= c.row })
+	around := make([]Chunk, 0, 3)
+	for _, row := range rows[max(i-1, 0):min(i+2, len(rows))] {
+		around = append(around, c.at(p, row))
+	}
+	return around
+}
+
+// Nearest returns the chunk of c's revision whose vector is nearest to d's, and
+// their cosine. Of equals, it is the first.
+func (c Chunk) Nearest(d Chunk) (Chunk, float32) {
+	defer runtime.KeepAlive([]*Scope{c.scope, d.scope})
+	p, rows := c.revision(make([]uint32, 0, 128))
+	cosine := d.cosines()
+	nearest, highest := rows[0], float32(-math.MaxFloat32)
+	for _, row := range rows {
+		if x := cosine(p, row); x > highest {
+			nearest, highest = row, x
+		}
+	}
+	return c.at(p, nearest), highest
+}
+
+// cosines returns a function that gives c's cosine with any row.
+func (c Chunk) cosines() func(*part, uint32) float32 {
+	own, local := c.scope.locate(c.row)
+	dims := c.scope.x.bundle.Embedder.Dimensions
+	code, scale := own.code(local, dims), own.scales[local]
+	return func(p *part, row uint32) float32 { return vec.Cosine(code, p.code(row, dims), scale, p.scales[row]) }
+}
+
+// Newest returns the rows with the k latest dates, of those that are dated after
+// c and have at least the given cosine with it. It may read every later vector.
+func (c Chunk) Newest(k int, least float32) (rows []Row) {
+	defer runtime.KeepAlive(c.scope)
+	own, local := c.scope.locate(c.row)
+	newest, cosine := newBest(k, own.dates[local]+1), c.cosines()
+	for i := len(c.scope.parts) - 1; i >= 0; i-- { // later rows tend to be newer, and raise the bar early
+		p := &c.scope.parts[i]
+		for row := uint32(p.rows()); row > 0; {
+			if row--; p.dates[row] >= newest.least && p.mask.has(row) && cosine(p, row) >= least {
+				newest.offer(p.dates[row], Row(p.base+row))
+			}
+		}
+	}
+	for _, f := range newest.prune() {
+		rows = append(rows, f.row)
+	}
+	return rows
+}
+
+// A TermSet is some of a query's terms, by their positions.
+type TermSet [analyze.MaxTerms / 64]uint64
+
+// Has reports whether term i is in s.
+func (s TermSet) Has(i int) bool { return s[i/64]>>(i%64)&1 != 0 }
+
+// Without returns the terms of s that are not in t.
+func (s TermSet) Without(t TermSet) TermSet {
+	for i := range s {
+		s[i] &^= t[i]
+	}
+	return s
+}
+
+// Len returns the number of terms in s.
+func (s TermSet) Len() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+// Matcher returns a function that says which of a query's terms are in any of some chunks.
+func (s *Scope) Matcher(terms []analyze.Term) (func(...Chunk) TermSet, error) {
+	defer runtime.KeepAlive(s)
+	lists := make([][]posting, 0, len(s.parts)*len(terms))
+	for _, p := range s.parts {
+		for _, term := range terms {
+			list, err := s.x.postingsOf(p.segment, term.Text)
+			if err != nil {
+				return nil, err
+			}
+			lists = append(lists, list)
+		}
+	}
+	return func(chunks ...Chunk) (set TermSet) {
+		for _, c := range chunks {
+			i := s.partOf(c.row)
+			row := uint32(c.row) - s.parts[i].base
+			for t, list := range lists[i*len(terms):][:len(terms)] {
+				if set.Has(t) {
+					continue
+				}
+				if at := sort.Search(len(list), func(at int) bool { return list[at].row >= row }); at < len(list) && list[at].row == row {
+					set[t/64] |= 1 << (t % 64)
+				}
+			}
+		}
+		return set
+	}, nil
+}
