@@ -39,6 +39,10 @@ type Calibration struct {
 	Unrelated float32 `json:"unrelated" doc:"The usual cosine between a question and a passage on another subject."`
 	Related   float32 `json:"related" doc:"The usual cosine between a question and the passage that answers it."`
 	Floor     float32 `json:"floor" doc:"The default min_relevance."`
+
+	// Fillers are the vectors of one sentence that says nothing, in English and
+	// then in other languages.
+	Fillers [][]float32 `json:"-" cbor:"fillers"`
 }
 
 // A Bundle is one way of turning text into something searchable.

@@ -29,6 +29,7 @@ const (
 	IndexBehind         Code = "index_behind"
 	EmbedderUnavailable Code = "embedder_unavailable"
 	LedgerUnavailable   Code = "ledger_unavailable"
+	IssuerUnavailable   Code = "issuer_unavailable"
 )
 
 func (c Code) Error() string { return string(c) }

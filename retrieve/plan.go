@@ -29,6 +29,7 @@ type Plan struct {
 
 	stats  *corpus.Statistics
 	rerank func(context.Context, []index.Chunk) ([]float32, error)
+	held   func(corpus.Seq, corpus.Span, string) bool // nil without exclude_manifests
 	stages Stages
 }
 

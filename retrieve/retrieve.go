@@ -86,6 +86,9 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.held, err = r.held(p); err != nil {
+		return nil, err
+	}
 	stages.end(Mask)
 
 	terms := p.Bundle.Index.Analyzer().Query(p.Request.Query)

@@ -53,6 +53,7 @@ var statuses = map[corpus.Code]int{
 	corpus.IndexBehind:         http.StatusServiceUnavailable,
 	corpus.EmbedderUnavailable: http.StatusServiceUnavailable,
 	corpus.LedgerUnavailable:   http.StatusServiceUnavailable,
+	corpus.IssuerUnavailable:   http.StatusServiceUnavailable,
 	cancelled:                  http.StatusRequestTimeout,
 	internalError:              http.StatusInternalServerError,
 }
