@@ -2,6 +2,7 @@ package retrieve
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 
@@ -204,7 +205,8 @@ func (f *familySearch) asked(e *edition, lost, kept index.TermSet) bool {
 			return true
 		}
 	}
-	return ours.Without(theirs).Without(kept).Len() > theirs.Without(ours).Len()
+	against := theirs.Without(ours).Len()
+	return ours.Without(theirs).Without(kept).Len() > against && ours.Without(f.match(e.heir.Spread(math.MaxInt)...)).Len() > against
 }
 
 // applied reports whether e was the last of its name at the end of a year, and its heir came later.
