@@ -44,89 +44,139 @@ var (
 // they are its subject. If it has none, nothing tells it from the next of its
 // kind, and ok is false.
 func Name(title string) (name string, ok bool) {
-	var all, kept []string
-	previous := ""
+	all, kept := make([]string, 0, 16), make([]string, 0, 16)
+	var previous, last string // last says what kind of thing the document is
 	for gap, word := range words(strings.ToLower(title)) {
 		all = append(all, word)
 		mark := calendar[word] || numbered[word] || marks[word]
-		if strings.ContainsFunc(word, isDigit) {
-			counts := isDigit(rune(word[0])) && (numbered[previous] || calendar[previous] || len(word) == 1 && strings.HasSuffix(gap, "("))
+		if hasDigit(word) {
+			counts := isDigit(word[0]) && (numbered[previous] || calendar[previous] || len(word) == 1 && strings.HasSuffix(gap, "("))
 			mark = counts || date.MatchString(word) || version.MatchString(word)
 			word = dated.ReplaceAllString(word, "")
 		}
 		if previous = word; !mark {
-			kept = append(kept, word)
+			if kept = append(kept, word); !hasDigit(word) {
+				last = word
+			}
 		}
 	}
-	isWord := func(word string) bool { return !strings.ContainsFunc(word, isDigit) }
-	if plain := slices.DeleteFunc(slices.Clone(kept), func(word string) bool { return !isWord(word) }); len(plain) > 0 && records[plain[len(plain)-1]] {
+	if records[last] {
 		name = strings.Join(all, " ")
-		return name, !isWord(name)
+		return name, hasDigit(name)
 	}
 	return strings.Join(kept, " "), true
 }
 
-// A Subject is what the opening of a document names: places, people, products and codes.
-type Subject struct {
-	text  string // in lower case
-	names []string
+// Resembles reports whether one name could be the other, changed: they share at
+// least half the words of the shorter. Titles that differ in a proper name, as
+// far as their capitals show, are of two subjects.
+func Resembles(title, other string) bool {
+	a, _ := Name(title)
+	b, _ := Name(other)
+	ours, theirs := strings.Fields(a), strings.Fields(b)
+	shared := 0
+	for _, word := range ours {
+		if slices.Contains(theirs, word) {
+			shared++
+		} else if hasDigit(word) {
+			return false
+		}
+	}
+	if shared == 0 || 2*shared < min(len(ours), len(theirs)) {
+		return false
+	}
+	renames := func(a, b string) bool { return sentenceCase(a) && len(namesBeyond(a, b)) > 0 }
+	return !renames(title, other) && !renames(other, title)
 }
 
-// SubjectOf finds the names in text: words with a capital inside a sentence,
-// codes, and numbers that label something, as in "Invoice 1041".
-func SubjectOf(text string) Subject {
-	s := Subject{text: strings.ToLower(text)}
-	previous := ""
-	for gap, word := range words(text) {
-		named := capitalized(word) && previous != "" && !strings.ContainsAny(gap, ".!?\n")
-		if strings.ContainsFunc(word, isDigit) {
-			label := strings.ToLower(previous)
-			code := !isDigit(rune(word[0])) || strings.HasSuffix(gap, "#")
-			labelled := (gap == " " || gap == ": ") && (capitalized(previous) || labels[label]) && !calendar[label] && !numbered[label]
-			lower := strings.ToLower(word)
-			named = (code || labelled) && !date.MatchString(lower) && !version.MatchString(lower)
+func sentenceCase(title string) bool {
+	for _, word := range words(title) {
+		if first, _ := utf8.DecodeRuneInString(word); len(word) > 4 && unicode.IsLower(first) {
+			return true
 		}
-		if previous = word; named {
-			if word = strings.ToLower(word); !calendar[word] {
-				s.names = append(s.names, word)
+	}
+	return false
+}
+
+// A mention is one word of a name, and the words on either side of the whole name.
+type mention struct{ word, before, after string }
+
+// Contrast compares the names in two texts: places, people, products and codes.
+// They differ if each text has one that the other lacks. The swapped ones stand
+// between the same words, as they do when a template is filled in twice.
+func Contrast(a, b string) (differ bool, swapped []string) {
+	ours := namesBeyond(a, b)
+	if len(ours) == 0 {
+		return false, nil
+	}
+	theirs := namesBeyond(b, a)
+	for _, x := range ours {
+		for _, y := range theirs {
+			if x.before == y.before && x.after == y.after {
+				swapped = append(swapped, x.word, y.word)
 			}
 		}
 	}
-	return s
+	return len(theirs) > 0, swapped
+}
+
+// namesBeyond returns the names in text that other does not mention.
+func namesBeyond(text, other string) (names []mention) {
+	for line := range strings.Lines(text) {
+		for sentence := range strings.SplitAfterSeq(line, ". ") {
+			if strings.Contains(other, sentence) {
+				continue
+			}
+			previous, before, open := "", "", len(names) // names[open:] are of the name being read
+			for gap, word := range words(sentence) {
+				if !isName(previous, gap, word) {
+					for before = word; open < len(names); open++ {
+						names[open].after = word
+					}
+				} else if !Mentions(other, word) {
+					names = append(names, mention{word: word, before: before})
+				}
+				previous = word
+			}
+		}
+	}
+	return names
 }
 
 // labels are followed by a number that names something, and does not count it.
 var labels = set("week sprint invoice order ticket case number release")
+
+// isName reports whether word has a capital inside a sentence, is a code, or is
+// a number that labels something, as in "Invoice 1041".
+func isName(previous, gap, word string) bool {
+	if !hasDigit(word) {
+		return capitalized(word) && previous != "" && !strings.ContainsAny(gap, ".!?") && !calendar[strings.ToLower(word)]
+	}
+	label, word := strings.ToLower(previous), strings.ToLower(word)
+	code := !isDigit(word[0]) || strings.HasSuffix(gap, "#")
+	labelled := (gap == " " || gap == ": ") && (capitalized(previous) || labels[label]) && !calendar[label] && !numbered[label]
+	return (code || labelled) && !date.MatchString(word) && !version.MatchString(word)
+}
 
 func capitalized(word string) bool {
 	first, _ := utf8.DecodeRuneInString(word)
 	return unicode.IsUpper(first)
 }
 
-// Swapped returns the names that only one of s and t has, provided that each has
-// some: that is how a template is filled in twice.
-func (s Subject) Swapped(t Subject) []string {
-	ours := slices.DeleteFunc(slices.Clone(s.names), t.Mentions)
-	if len(ours) == 0 {
-		return nil
-	}
-	theirs := slices.DeleteFunc(slices.Clone(t.names), s.Mentions)
-	if len(theirs) == 0 {
-		return nil
-	}
-	return append(ours, theirs...)
+// Mentions reports whether text has name as a whole word, as it is or in lower case.
+func Mentions(text, name string) bool {
+	return hasWord(text, name) || hasWord(text, strings.ToLower(name))
 }
 
-// Mentions reports whether s has a lower-case name as a whole word.
-func (s Subject) Mentions(name string) bool {
+func hasWord(text, word string) bool {
 	for from := 0; ; from++ {
-		i := strings.Index(s.text[from:], name)
+		i := strings.Index(text[from:], word)
 		if i < 0 {
 			return false
 		}
 		from += i
-		before, _ := utf8.DecodeLastRuneInString(s.text[:from])
-		after, _ := utf8.DecodeRuneInString(s.text[from+len(name):])
+		before, _ := utf8.DecodeLastRuneInString(text[:from])
+		after, _ := utf8.DecodeRuneInString(text[from+len(word):])
 		if !inWord(before) && !inWord(after) {
 			return true
 		}

@@ -3,7 +3,6 @@ package freshness
 import (
 	"iter"
 	"math/bits"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -23,11 +22,11 @@ func (w *Wording) Add(text string) {
 		}
 	}
 	for _, r := range text {
-		switch lower := r | 0x20; {
-		case 'a' <= lower && lower <= 'z' || '0' <= r && r <= '9':
-			word = word*131 + uint32(lower)
-		case r < utf8.RuneSelf || !inWord(r):
+		switch {
+		case !inWord(r):
 			end()
+		case r < utf8.RuneSelf:
+			word = word*131 + uint32(r|0x20)
 		default:
 			if word = word*131 + uint32(unicode.ToLower(r)); unspaced(r) {
 				end()
@@ -35,13 +34,6 @@ func (w *Wording) Add(text string) {
 		}
 	}
 	end()
-}
-
-// Join adds all of v.
-func (w *Wording) Join(v *Wording) {
-	for i := range w {
-		w[i] |= v[i]
-	}
 }
 
 // Within returns the share of w that is in v too, from 0 to 1.
@@ -54,7 +46,12 @@ func (w *Wording) Within(v *Wording) float32 {
 	return float32(shared) / float32(max(all, 1))
 }
 
-func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+func inWord(r rune) bool {
+	if r < utf8.RuneSelf {
+		return 'a' <= r|0x20 && r|0x20 <= 'z' || isDigit(byte(r))
+	}
+	return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
+}
 
 // unspaced reports whether r is of a script that puts no spaces between words,
 // where each character has to count as one.
@@ -66,24 +63,31 @@ func unspaced(r rune) bool {
 // A code such as INV-1041 or v1.2, and a date, are one word.
 func words(text string) iter.Seq2[string, string] {
 	return func(yield func(gap, word string) bool) {
-		for {
-			start := strings.IndexFunc(text, inWord)
-			if start < 0 {
-				return
-			}
-			end := len(text)
-			for i, r := range text[start:] {
-				if at := start + i; !inWord(r) && (!strings.ContainsRune("-./", r) || at+1 == len(text) || !isDigit(rune(text[at+1]))) {
-					end = at
-					break
+		end, start := 0, -1 // of the last word, and of this one
+		for i, r := range text {
+			joins := start >= 0 && (r == '-' || r == '.' || r == '/') && i+1 < len(text) && isDigit(text[i+1])
+			if in := inWord(r) || joins; in && start < 0 {
+				start = i
+			} else if !in && start >= 0 {
+				if !yield(text[end:start], text[start:i]) {
+					return
 				}
+				end, start = i, -1
 			}
-			if !yield(text[:start], text[start:end]) {
-				return
-			}
-			text = text[end:]
+		}
+		if start >= 0 {
+			yield(text[end:start], text[start:])
 		}
 	}
 }
 
-func isDigit(r rune) bool { return '0' <= r && r <= '9' }
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func hasDigit(word string) bool {
+	for i := range len(word) {
+		if isDigit(word[i]) {
+			return true
+		}
+	}
+	return false
+}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/index"
 	"github.com/dossier/dossier/index/analyze"
 )
@@ -68,7 +67,7 @@ func (r *Retriever) families(p *Plan, scope *index.Scope, found index.Result, te
 		return candidates, nil, nil
 	}
 
-	f := &familySearch{shelf: shelf{plan: p, untrusted: untrusted}, scope: scope, found: found, terms: terms, candidates: candidates}
+	f := &familySearch{shelf: shelf{plan: p, verdicts: r.remembered(), untrusted: untrusted}, scope: scope, found: found, terms: terms, candidates: candidates}
 	f.chunks = make([]index.Chunk, len(found.Hits))
 	for i, hit := range found.Hits {
 		if c, ok := scope.Chunk(hit.Row); ok {
@@ -79,7 +78,6 @@ func (r *Retriever) families(p *Plan, scope *index.Scope, found index.Result, te
 		f.unmask()
 	}
 	if dated >= 2 {
-		f.query = freshness.SubjectOf(p.Request.Query)
 		f.stock(f.pool())
 		if err := f.retire(f.candidates); err != nil {
 			return nil, nil, err
@@ -93,7 +91,6 @@ func (r *Retriever) families(p *Plan, scope *index.Scope, found index.Result, te
 
 // unmask makes each untrusted candidate give way to a trusted hit that it imitates.
 func (f *familySearch) unmask() {
-	f.wordings = map[place]*freshness.Wording{}
 	for _, c := range f.candidates {
 		if !f.untrusted(c.chunk.Revision) {
 			continue
@@ -109,7 +106,7 @@ func (f *familySearch) unmask() {
 				original, highest = hit, likeness
 			}
 		}
-		if original.Revision != nil && (highest >= twin || f.rewords(original, c.chunk)) {
+		if original.Revision != nil && (highest >= twin || rewords(original, c.chunk)) {
 			f.yieldings = append(f.yieldings, yielding{from: c, to: f.include(original, c), imitates: true})
 		}
 	}
@@ -191,22 +188,35 @@ func (f *familySearch) retire(candidates []*candidate) (err error) {
 
 // asked reports whether the query asks for e rather than its heir: by a year in
 // which e applied, by an identifier that the passage has lost, or by words that
-// only e's title or opening has. kept are the terms of the heir's passage.
+// say what e is about and that its heir lacks. kept are the terms of the heir's passage.
 func (f *familySearch) asked(e *edition, lost, kept index.TermSet) bool {
-	ours, theirs := f.match(e.sample()[0]), f.match(e.heir.sample()[0])
 	for i, term := range f.terms {
 		if term.Exact && lost.Has(i) {
 			return true
 		}
-		if len(term.Text) != 4 || kept.Has(i) {
+		if len(term.Text) != len("2026") || kept.Has(i) {
 			continue
 		}
 		if year, err := strconv.Atoi(term.Text); err == nil && f.applied(e, year) {
 			return true
 		}
 	}
-	against := theirs.Without(ours).Len()
-	return ours.Without(theirs).Without(kept).Len() > against && ours.Without(f.match(e.heir.Spread(math.MaxInt)...)).Len() > against
+	ours := f.subject(e).Without(kept)
+	if ours.Len() == 0 {
+		return false
+	}
+	against := f.subject(e.heir).Without(f.subject(e)).Len()
+	return ours.Without(f.match(e.heir.Spread(math.MaxInt)...)).Len() > against
+}
+
+// subject returns the query's terms that are in e's opening and, unless e is
+// short, further on as well. A title's are, since every chunk is indexed with it.
+func (f *familySearch) subject(e *edition) index.TermSet {
+	terms := f.match(e.sample()[0])
+	if len(e.sample()) < samples {
+		return terms
+	}
+	return terms.Without(terms.Without(f.match(e.sample()[1:]...)))
 }
 
 // applied reports whether e was the last of its name at the end of a year, and its heir came later.

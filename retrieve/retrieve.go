@@ -12,6 +12,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/bundle"
@@ -27,6 +30,9 @@ type Retriever struct {
 	Ledger   *ledger.Ledger
 	Bundles  *bundle.Set
 	Reranker func(context.Context) (Reranker, error) // called by each request that reranks
+
+	once     sync.Once
+	verdicts *lru.Cache[pair, verdict]
 }
 
 // A Reply is what the caller gets.
