@@ -33,11 +33,16 @@ type Caller struct {
 	Scopes    []Scope  `json:"scopes"`
 	Groups    []string `json:"groups,omitempty" doc:"Memberships that a token vouches for."`
 	Clearance Level    `json:"clearance,omitempty" doc:"The key's cap on clearance."`
-	Sources   []string `json:"sources,omitempty" doc:"The key's sources."`
+	Sources   []string `json:"sources,omitempty" doc:"If any, the only sources that the key may read or change."`
 }
 
 // May reports whether c has the scope.
 func (c Caller) May(scope Scope) bool { return slices.Contains(c.Scopes, scope) }
+
+// Capped reports whether c's key keeps it from some of its tenant's text.
+func (c Caller) Capped() bool {
+	return len(c.Sources) > 0 || c.Clearance != "" && c.Clearance != Restricted
+}
 
 // A Principal is the record of a user or a group.
 type Principal struct {
@@ -56,8 +61,29 @@ type Key struct {
 	Expires   *time.Time `json:"expires,omitempty"`
 	Clearance Level      `json:"clearance,omitempty"`
 	Sources   []string   `json:"sources,omitempty"`
+	Limits    Limits     `json:"limits,omitzero"`
+	Created   time.Time  `json:"created"`
+	Maker     string     `json:"maker" doc:"The principal that made the key, or system."`
 	Revoked   bool       `json:"revoked,omitempty"`
 	Hash      []byte     `json:"-" cbor:"hash"` // SHA-256 of the secret
+}
+
+// Limits bound one credential's requests to one node. Zero means no limit.
+type Limits struct {
+	Rate        float64 `json:"rate,omitempty" minimum:"0" doc:"Requests a second. One second's worth may come at once."`
+	Concurrency int     `json:"concurrency,omitempty" minimum:"0" doc:"Requests in flight."`
+}
+
+// Within returns the tighter of l and m, limit by limit.
+func (l Limits) Within(m Limits) Limits {
+	return Limits{tighter(l.Rate, m.Rate), tighter(l.Concurrency, m.Concurrency)}
+}
+
+func tighter[T int | float64](a, b T) T {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
 }
 
 // A Source holds the settings for the documents from one system.

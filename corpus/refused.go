@@ -10,7 +10,7 @@ type Refused struct {
 	Caller    Caller `json:"caller"`
 	Operation string `json:"operation" doc:"The route, such as GET /documents/{id}."`
 	Code      Code   `json:"code"`
-	Skipped   int    `json:"skipped,omitempty" doc:"How many of this caller's refusals since their previous record were only counted."`
+	Skipped   int    `json:"skipped,omitempty" doc:"How many of this credential's refusals with this code, since the last on record, were only counted."`
 }
 
 // A RefusedDetail is what a refusal holds of the request's words.

@@ -53,6 +53,19 @@ func (g Guard) Labels(c *corpus.Chunk) iter.Seq[*corpus.Label] {
 	}
 }
 
+// Origin returns the rule that holds a label which Labels yielded, and whether
+// that is from Today. A document's label comes as a rule with no heading or range.
+func (g Guard) Origin(l *corpus.Label) (_ corpus.Rule, today bool) {
+	for past, access := range [...]*corpus.Access{g.Own, g.Today} {
+		for i := 0; access != nil && i < len(access.Sections); i++ {
+			if l == &access.Sections[i].Access {
+				return access.Sections[i], past == 1
+			}
+		}
+	}
+	return corpus.Rule{Access: *l}, l != &g.Own.Label
+}
+
 // Level returns the highest classification over c.
 func (g Guard) Level(c *corpus.Chunk) corpus.Level {
 	rank := 0

@@ -6,7 +6,6 @@
 package entitle
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/dossier/dossier/corpus"
@@ -28,60 +27,85 @@ type Rights struct {
 // Resolve works out a caller's rights. A disabled user has none.
 //
 // The clearance is the highest given to the user or to any of their groups, and
-// at most the key's. A key's sources limit what it reads, unless it is a writer
-// acting for itself: then they name what it may change.
+// at most the key's.
 func Resolve(c corpus.Caller, dir Directory) Rights {
 	r := Rights{Tenant: c.Tenant, Clearance: corpus.Public}
 	if user := dir(c.Principal); user != nil && user.Disabled {
 		return r
 	}
-	roots := append([]string{c.Principal}, c.Groups...)
-	active, blocked := reach(roots, dir, true)
-	r.Names = append(slices.Collect(maps.Keys(active)), corpus.Everyone)
-	slices.Sort(r.Names)
-	if blocked {
-		all, _ := reach(roots, dir, false)
-		maps.DeleteFunc(all, func(name string, _ corpus.Level) bool { _, ok := active[name]; return ok })
-		r.Dormant = slices.Sorted(maps.Keys(all))
-	}
-
-	var given corpus.Level
-	for _, level := range active {
-		if level != "" && (given == "" || level.Rank() > given.Rank()) {
-			given = level
+	roots := append([]string{corpus.Everyone, c.Principal}, c.Groups...)
+	active := climb(roots, dir, true)
+	r.Names, r.Sources = active.names, c.Sources
+	given := active.clearance
+	if active.blocked {
+		all := climb(roots, dir, false)
+		r.Dormant = without(all.names, active.names)
+		if given == "" && all.lowered { // else disabling would raise it to the default
+			given = corpus.Public
 		}
 	}
 	r.Clearance = corpus.Levels[given.Rank()]
-	if c.Clearance != "" && c.Clearance.Rank() < r.Clearance.Rank() {
+	if !Clears(c, r.Clearance) {
 		r.Clearance = c.Clearance
-	}
-	if c.Agent != "" || !c.May(corpus.Write) {
-		r.Sources = c.Sources
 	}
 	return r
 }
 
-// reach returns roots and every group above them, each with the clearance given
-// to it. With skipDisabled it stops at disabled groups, and reports if it did.
-func reach(roots []string, dir Directory, skipDisabled bool) (found map[string]corpus.Level, blocked bool) {
-	found = make(map[string]corpus.Level, len(roots))
-	for todo := slices.Clone(roots); len(todo) > 0; {
-		name := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
-		if _, seen := found[name]; seen {
-			continue
-		}
-		switch p := dir(name); {
-		case p == nil:
-			found[name] = ""
-		case p.Disabled && skipDisabled:
-			blocked = true
-		default:
-			found[name] = p.Clearance
-			todo = append(todo, p.MemberOf...)
+// An ancestry is some principals and every group above them.
+type ancestry struct {
+	names     []string     // sorted
+	clearance corpus.Level // the highest given to any of them, if any was
+	lowered   bool         // whether any was given less than the default
+	blocked   bool         // whether a disabled group was left out
+}
+
+// climb follows memberships up from roots, a generation at a time. It runs on
+// every request. Records keep their groups sorted, so merging them is much
+// cheaper than collecting names in a set and sorting those.
+func climb(roots []string, dir Directory, skipDisabled bool) (a ancestry) {
+	for generation := slices.Clone(roots); len(generation) > 0; {
+		slices.Sort(generation)
+		var parents []string
+		found := slices.DeleteFunc(without(slices.Compact(generation), a.names), func(name string) bool {
+			p := dir(name)
+			if p == nil {
+				return false
+			}
+			if p.Disabled && skipDisabled {
+				a.blocked = true
+				return true
+			}
+			if p.Clearance != "" && (a.clearance == "" || p.Clearance.Rank() > a.clearance.Rank()) {
+				a.clearance = p.Clearance
+			}
+			a.lowered = a.lowered || p.Clearance == corpus.Public
+			parents = append(parents, p.MemberOf...)
+			return false
+		})
+		a.names, generation = merge(a.names, found), parents
+	}
+	return a
+}
+
+// without removes from names, in place, those that are in sorted.
+func without(names, sorted []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return has(sorted, name) })
+}
+
+// merge adds the sorted list b to the sorted list a, in place.
+func merge(a, b []string) []string {
+	i := len(a) - 1
+	a = append(a, b...)
+	for j := len(b) - 1; j >= 0; {
+		if i >= 0 && a[i] > b[j] {
+			a[i+j+1] = a[i]
+			i--
+		} else {
+			a[i+j+1] = b[j]
+			j--
 		}
 	}
-	return found, blocked
+	return a
 }
 
 // CheckMembership refuses to make name a member of groups if that would be
@@ -95,8 +119,7 @@ func CheckMembership(name string, groups []string, dir Directory) error {
 			return err
 		}
 	}
-	above, _ := reach(groups, dir, false)
-	if _, ok := above[name]; ok {
+	if has(climb(groups, dir, false).names, name) {
 		return corpus.InvalidRequest.Errorf("%s would be a member of itself; memberships may not form a cycle", name)
 	}
 	return nil
@@ -108,4 +131,15 @@ func MayChange(c corpus.Caller, owner, source string) bool {
 		return slices.Contains(c.Sources, source)
 	}
 	return c.May(corpus.Admin) || owner == c.Principal
+}
+
+// Clears reports whether c's key, if it caps clearance, reaches level.
+func Clears(c corpus.Caller, level corpus.Level) bool {
+	return c.Clearance == "" || level.Rank() <= c.Clearance.Rank()
+}
+
+// ClearsAll is Clears for every label of a revision.
+func ClearsAll(c corpus.Caller, a *corpus.Access) bool {
+	return Clears(c, a.Label.Classification) &&
+		!slices.ContainsFunc(a.Sections, func(rule corpus.Rule) bool { return !Clears(c, rule.Access.Classification) })
 }
