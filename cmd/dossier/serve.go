@@ -15,7 +15,8 @@ type serveCmd struct {
 func (*serveCmd) Help() string {
 	return `The first start writes a key with every scope to admin.key in the data folder.
 
-	dossier serve --data data --listen 127.0.0.1:7700`
+	dossier serve --data data --listen 127.0.0.1:7700
+	dossier serve --listen :7700 --tls-cert chain.pem --tls-key key.pem`
 }
 
 func (c *serveCmd) Run(ctx context.Context, s *session) error {

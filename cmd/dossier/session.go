@@ -56,8 +56,8 @@ func (s *session) connect(ctx context.Context) (_ *client.Client, err error) {
 }
 
 func (s *session) connectFolder(ctx context.Context) (*client.Client, error) {
-	if entries, _ := os.ReadDir(s.Data); len(entries) == 0 && !s.create {
-		return nil, fmt.Errorf("%s is not a data folder; name one with --data, or start one with `dossier ingest` or `dossier serve`", s.Data)
+	if err := s.checkFolder(); err != nil {
+		return nil, err
 	}
 	for waited := false; ; waited = true {
 		err := s.open(ctx, slog.LevelWarn)
@@ -67,9 +67,9 @@ func (s *session) connectFolder(ctx context.Context) (*client.Client, error) {
 		} else if !errors.Is(err, ledger.ErrInUse) {
 			return nil, err
 		}
-		if url, err := s.read(server.AddressFile); err == nil {
+		if url, web, err := server.Dial(s.Data); err == nil {
 			key, err := s.folderKey()
-			return &client.Client{URL: url, Key: key, HTTP: http.DefaultClient}, err
+			return &client.Client{URL: url, Key: key, HTTP: web}, err
 		}
 		if !waited {
 			s.notef("waiting for another dossier command to finish with %s", s.Data)
@@ -80,6 +80,14 @@ func (s *session) connectFolder(ctx context.Context) (*client.Client, error) {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+// checkFolder keeps a mistaken --data from starting a new data folder.
+func (s *session) checkFolder() error {
+	if entries, _ := os.ReadDir(s.Data); len(entries) == 0 && !s.create {
+		return fmt.Errorf("%s is not a data folder; name one with --data, or start one with `dossier ingest` or `dossier serve`", s.Data)
+	}
+	return nil
 }
 
 // open opens the data folder in this process.
@@ -102,7 +110,7 @@ func (s *session) folderKey() (string, error) {
 	}
 	key, err := s.read(server.AdminKeyFile)
 	if err != nil {
-		return "", fmt.Errorf("give a key with --key: %w", err)
+		return "", fmt.Errorf("give a key with --key, or make a new admin key with `dossier key recover`: %w", err)
 	}
 	return key, nil
 }

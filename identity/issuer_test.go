@@ -1,0 +1,164 @@
+package identity_test
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/identity"
+	"github.com/dossier/dossier/server"
+	"github.com/dossier/dossier/server/servertest"
+)
+
+// A provider is an issuer on loopback, and a server that trusts it.
+type provider struct {
+	*servertest.World
+	url  string
+	key  *ecdsa.PrivateKey
+	site atomic.Pointer[oidctest.Server]
+	down atomic.Bool
+}
+
+func newProvider(t *testing.T, c identity.OIDC) *provider {
+	p := new(provider)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if p.down.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		} else {
+			p.site.Load().ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(web.Close)
+	p.url, c.Issuer, c.Audience = web.URL, web.URL, "dossier"
+	p.World = servertest.New(t, func(config *server.Config) { config.Access.OIDC = c })
+	p.rotate(true)
+	return p
+}
+
+// rotate makes p sign with a new key, which it may publish.
+func (p *provider) rotate(publish bool) {
+	var err error
+	if p.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		p.T.Fatal(err)
+	}
+	if publish {
+		site := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: p.key.Public(), KeyID: "k", Algorithm: oidc.ES256}}}
+		site.SetIssuer(p.url)
+		p.site.Store(site)
+	}
+}
+
+// holder returns the holder of a good token for alice, but for the given claims.
+func (p *provider) holder(claims object) servertest.User {
+	all := object{"iss": p.url, "aud": "dossier", "sub": "alice", "exp": p.Time().Add(time.Hour).Unix()}
+	maps.Copy(all, claims)
+	maps.DeleteFunc(all, func(_ string, value any) bool { return value == nil })
+	payload, err := json.Marshal(all)
+	if err != nil {
+		p.T.Fatal(err)
+	}
+	return p.As(oidctest.SignIDToken(p.key, "k", oidc.ES256, string(payload)))
+}
+
+func TestATokenReadsAsItsUserAndGroups(t *testing.T) {
+	p := newProvider(t, identity.OIDC{})
+	p.Join("group:hr", "staff")
+	p.Put(servertest.Doc("pay", "Salaries are paid monthly.", "group:staff"))
+	alice := p.holder(object{"groups": []string{"hr", "user:admin"}, "act": object{"sub": "bot"}, "scope": "dossier:admin", "tenant": "other"})
+	want := corpus.Caller{Tenant: "default", Principal: "user:alice", Agent: "user:bot", Scopes: scopes(corpus.Read), Groups: []string{"group:hr", "group:user:admin"}}
+	reply := alice.Ask("when are salaries paid?")
+	if m, err := p.Retriever.Own(want, reply.Manifest); err != nil || !reflect.DeepEqual(m.Caller, want) || len(reply.Passages) != 1 {
+		t.Fatalf("got %+v, on record as %+v, %v", reply, m, err)
+	}
+	p.holder(nil).Refused(corpus.NotFound, "GET /documents/pay", nil)
+	p.Do("PUT /principals/user:alice", object{"disabled": true}, nil)
+	alice.Refused(corpus.Forbidden, "GET /documents/pay", nil)
+}
+
+func TestBadTokens(t *testing.T) {
+	p := newProvider(t, identity.OIDC{})
+	for _, claims := range []object{
+		{"iss": p.url + "/other"}, {"aud": "mail"}, {"aud": nil}, {"exp": nil}, {"exp": p.Time().Add(-time.Minute).Unix()}, {"nbf": p.Time().Add(time.Hour).Unix()},
+		{"sub": nil}, {"sub": "admin"}, {"act": object{"sub": "admin"}}, {"act": "bot"}, {"groups": []int{1}},
+		{"_claim_names": object{"groups": "far"}, "_claim_sources": object{"far": object{"endpoint": p.url}}},
+	} {
+		if err := p.holder(claims).Try("GET /whoami", nil, nil); corpus.CodeOf(err) != corpus.Unauthenticated {
+			t.Errorf("%v: got %v", claims, err)
+		}
+	}
+	p.As("a.b.c").Refused(corpus.Unauthenticated, "GET /whoami", nil)
+	p.rotate(false)
+	p.holder(nil).Refused(corpus.Unauthenticated, "GET /whoami", nil)
+	if n := p.Ledger.LastRecord(); n != 0 {
+		t.Errorf("strangers left %d records", n)
+	}
+}
+
+func TestChosenClaims(t *testing.T) {
+	p := newProvider(t, identity.OIDC{UserClaim: "email", GroupsClaim: "realm.teams", ScopesClaim: "scope", TenantClaim: "https://example.com/org", Tenants: []string{"*"}})
+	good := object{
+		"email": "a@example.com", "email_verified": true, "realm": object{"teams": "hr"}, "https://example.com/org": "acme",
+		"scope": "admin dossier:write dossier:operate",
+	}
+	want := corpus.Caller{Tenant: "acme", Principal: "user:a@example.com", Scopes: scopes(corpus.Read, corpus.Write), Groups: []string{"group:hr"}}
+	if got := self(p.holder(good)).Caller; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	for _, change := range []object{{"email_verified": false}, {"https://example.com/org": "default"}, {"https://example.com/org": nil}} {
+		bad := maps.Clone(good)
+		maps.Copy(bad, change)
+		p.holder(bad).Refused(corpus.Unauthenticated, "GET /whoami", nil)
+	}
+}
+
+func TestAnIssuerThatIsDown(t *testing.T) {
+	p := newProvider(t, identity.OIDC{})
+	p.down.Store(true)
+	p.holder(nil).Refused(corpus.IssuerUnavailable, "GET /whoami", nil)
+	self(p.User)
+	p.down.Store(false)
+	old := p.holder(nil)
+	self(old)
+
+	// The library finishes a fetch just after it answers, and until then gives
+	// the same answer again.
+	settles := func(u servertest.User, want corpus.Code) {
+		t.Helper()
+		for try := 0; corpus.CodeOf(u.Try("GET /whoami", nil, nil)) != want; try++ {
+			if try == 1000 {
+				t.Fatalf("never got %q", want)
+			}
+		}
+	}
+	p.down.Store(true)
+	p.rotate(true)
+	settles(p.holder(nil), corpus.IssuerUnavailable)
+	self(old) // its key is remembered
+	p.down.Store(false)
+	settles(p.holder(nil), "")
+	settles(old, corpus.Unauthenticated)
+}
+
+func TestUnsafeSettingsFailTheStart(t *testing.T) {
+	const issuer = "https://issuer.example"
+	for _, c := range []identity.OIDC{
+		{Issuer: issuer}, {Audience: "a"}, {Issuer: "http://issuer.example", Audience: "a"},
+		{Issuer: issuer, Audience: "a", TenantClaim: "org"}, {Issuer: issuer, Audience: "a", Tenants: []string{"*"}},
+	} {
+		if _, err := identity.NewIssuer(c, nil, nil); err == nil {
+			t.Errorf("%+v was accepted", c)
+		}
+	}
+}
