@@ -31,15 +31,15 @@ type group struct {
 	excerpt bool // and on FlagExcerpt
 }
 
-// A wording is equal in exact duplicates. The same words under another heading
+// A Wording is equal in exact duplicates. The same words under another heading
 // or table header may state another fact.
-type wording struct{ heading, lead, text string }
+type Wording struct{ heading, lead, text string }
 
 // gather picks candidates in order until the cap is reached, or even glimpses
 // of them would overflow. It returns the least room that each pick needs.
 func (p *plan) gather() (needs []int) {
 	p.fates = make([]corpus.Fate, len(p.Candidates))
-	p.seen = make(map[wording]bool)
+	p.seen = make(map[Wording]bool)
 	groups, needed := 0, 0
 	for i := range p.Candidates {
 		if p.fates[i] = p.beyond; p.beyond != "" {
@@ -80,7 +80,7 @@ func (p *plan) redundant(c *Candidate, piece *Piece) corpus.Fate {
 	switch {
 	case p.holds(c.Entry, quote{Span: piece.Span, text: piece.Text}):
 		return corpus.AlreadyHeld
-	case p.seen[wordingOf(c, piece)]:
+	case p.seen[WordingOf(c.Passage.Title, piece)]:
 		return corpus.Duplicate
 	}
 	return ""
@@ -95,13 +95,14 @@ func (p *plan) holds(entry corpus.Seq, q quote) bool {
 	return p.Held(entry, corpus.Span{Start: start, End: start + len(text)}, text)
 }
 
-func wordingOf(c *Candidate, piece *Piece) wording {
-	w := wording{lead: piece.LeadText, text: strings.TrimSpace(piece.Text)}
+// WordingOf returns the wording of a piece of the document with this title.
+func WordingOf(title string, piece *Piece) Wording {
+	w := Wording{lead: piece.LeadText, text: strings.TrimSpace(piece.Text)}
 	if n := len(piece.Headings); n > 0 {
 		w.heading = piece.Headings[n-1]
 	}
 	if w.text == "" {
-		w.heading = c.Passage.Title // which is all that the document says
+		w.heading = title // which is all that the document says
 	}
 	return w
 }
@@ -113,7 +114,7 @@ func (p *plan) newPick(piece *Piece, rank int) *pick {
 
 func (p *plan) add(k *pick) {
 	p.picks = append(p.picks, k)
-	p.seen[wordingOf(k.group.best, k.Piece)] = true
+	p.seen[WordingOf(k.group.best.Passage.Title, k.Piece)] = true
 }
 
 // adjoining returns the groups that end just before and start just after piece,

@@ -114,7 +114,7 @@ type plan struct {
 	room   int     // tokens not yet spent
 	picks  []*pick // best first
 	fates  []corpus.Fate
-	seen   map[wording]bool
+	seen   map[Wording]bool
 	beyond corpus.Fate // of the candidates that gather did not reach
 }
 

@@ -2,22 +2,28 @@ package retrieve
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
+	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/index"
 )
 
-// recentCandidates is how many chunks each leg adds for being the newest near its top.
-const recentCandidates = 4
+const (
+	recentCandidates = 4 // chunks that each leg adds for being the newest near its top
+	heldCandidates   = 4 // chunks that the agent holds, kept so that the manifest accounts for them
+	copies           = 2 // candidates with one wording
+
+	pull = 0.8 // the most of its gap to the leader that a chunk closes by resembling it
+)
 
 func defaultRanking(b *corpus.Bundle, req corpus.Request) corpus.Ranking {
-	r := corpus.Ranking{Version: Version, Depth: max(100, 2*req.MaxPassages), K1: 1.2, B: 0.75, Lexical: 0.5, Floor: b.Calibration.Floor, Recency: 0.1, Families: true}
-	switch req.Mode {
-	case corpus.Lexical:
-		r.Lexical = 1
-	case corpus.Vector:
-		r.Lexical = 0
+	r := corpus.Ranking{
+		Version: Version, K1: 1.2, B: 0.75, Lexical: lexicalWeight(req.Mode, &b.Calibration, nil),
+		Floor: b.Calibration.Floor, Recency: 0.1, Families: true,
+		// Each excluded answer has taken some of the best hits.
+		Depth: max(100, 2*req.MaxPassages) + min(max(25, 2*req.MaxPassages)*len(req.ExcludeManifests), 2000),
 	}
 	if req.MinRelevance != nil {
 		r.Floor = float32(*req.MinRelevance)
@@ -28,51 +34,131 @@ func defaultRanking(b *corpus.Bundle, req corpus.Request) corpus.Ranking {
 // A candidate is a chunk on its way to a fate.
 type candidate struct {
 	corpus.Candidate
-	chunk index.Chunk
-	exact bool // it has an identifier that the query names
-	flags []corpus.Flag
+	chunk   index.Chunk
+	exact   bool // it has an identifier that the query names
+	recent  bool
+	flags   []corpus.Flag
+	decoded *assemble.Piece
+}
+
+func (c *candidate) piece() *assemble.Piece {
+	if c.decoded == nil {
+		c.decoded = new(assemble.Piece(c.chunk.Piece()))
+	}
+	return c.decoded
 }
 
 // fuse scores the hits of both legs on one scale, from 0 to 1, and returns the
 // best of them, and the recent ones, in order.
 func fuse(p *Plan, scope *index.Scope, found index.Result) []*candidate {
-	var weight float32
-	for _, w := range found.Weights {
-		weight += w
-	}
-	scale := p.Bundle.Calibration
-	scores := make([]float32, len(found.Hits))
+	// Scores are never negative, so they sort as their bits do.
+	scale, keys := scaleOf(p, found), make([]uint64, len(found.Hits))
 	for i, hit := range found.Hits {
-		lexical := hit.BM25 / (max(weight, 1e-6) * (p.Ranking.K1 + 1) * 0.7)
-		semantic := (hit.Cosine - scale.Unrelated) / (1 - scale.Unrelated)
-		scores[i] = min(max(float32(p.Ranking.Lexical*lexical)+float32((1-p.Ranking.Lexical)*semantic), 0), 1)
+		keys[i] = uint64(math.Float32bits(scoreOf(scale.evidence(hit))))<<32 | uint64(i)
 	}
+	slices.Sort(keys)
 
-	keep := max(24, 3*p.Request.MaxPassages)
-	var least float32
-	if len(scores) > keep {
-		least = slices.Sorted(slices.Values(scores))[len(scores)-keep]
-	}
-	var candidates []*candidate
-	recent := map[*candidate]bool{}
-	for i, hit := range found.Hits {
-		if scores[i] < least && !hit.Recent {
-			continue
+	list := shortlist{plan: p, size: max(24, 3*p.Request.MaxPassages)}
+	var tied []*candidate
+	for i, key := range slices.Backward(keys) {
+		if hit := found.Hits[uint32(key)]; list.taken < list.size || hit.Recent {
+			if chunk, ok := scope.Chunk(hit.Row); ok {
+				tied = append(tied, &candidate{chunk: chunk, exact: hit.Exact > 0, recent: hit.Recent, Candidate: corpus.Candidate{
+					Entry: chunk.Revision.Entry, Chunk: chunk.N, BM25: hit.BM25, Cosine: hit.Cosine, Score: math.Float32frombits(uint32(key >> 32)),
+				}})
+			}
 		}
-		if chunk, ok := scope.Chunk(hit.Row); ok {
-			c := &candidate{chunk: chunk, exact: hit.Exact > 0}
-			c.Candidate = corpus.Candidate{Entry: chunk.Revision.Entry, Chunk: chunk.N, BM25: hit.BM25, Cosine: hit.Cosine, Score: scores[i]}
-			candidates, recent[c] = append(candidates, c), hit.Recent
-		}
-	}
-	order(candidates)
-	kept := candidates[:min(keep, len(candidates))]
-	for _, c := range candidates[len(kept):] {
-		if recent[c] && len(kept) < keep+2*recentCandidates {
-			kept = append(kept, c)
+		if len(tied) > 0 && (i == 0 || keys[i-1]>>32 != key>>32) {
+			order(tied)
+			for _, c := range tied {
+				list.offer(c)
+			}
+			tied = tied[:0]
 		}
 	}
-	return kept
+	list.admitWaiting()
+	cluster(p, list.candidates)
+	order(list.candidates)
+	return list.candidates
+}
+
+// A shortlist takes candidates, best first, and keeps the few that a manifest has
+// room for. Copies, held text and one long document cannot take all the places.
+type shortlist struct {
+	plan       *Plan
+	size       int
+	candidates []*candidate
+	wordings   []assemble.Wording // of the candidates
+	waiting    []*candidate       // of documents that have half the places
+	holds      map[assemble.Wording]bool
+
+	taken, recent, held int // candidates, by the reason that they are here
+}
+
+func (s *shortlist) offer(c *candidate) {
+	if c.Score < s.plan.Ranking.Floor { // no reason to keep better chunks waiting
+		s.admitWaiting()
+	}
+	piece := c.piece()
+	wording := assemble.WordingOf(c.chunk.Revision.Title, piece)
+	same, siblings := 0, 0
+	for i, other := range s.candidates {
+		if s.wordings[i] == wording {
+			same++
+		}
+		if other.Entry == c.Entry && other.Fate == "" {
+			siblings++
+		}
+	}
+	wanted := s.taken < s.size && same < copies
+
+	switch {
+	case s.holds[wording] || s.plan.held != nil && s.plan.held(c.Entry, piece.Span, piece.Text):
+		if s.holds == nil {
+			s.holds = map[assemble.Wording]bool{}
+		}
+		s.holds[wording], c.Fate = true, corpus.AlreadyHeld
+		if s.held++; s.held > heldCandidates {
+			return
+		}
+	case wanted && siblings < s.size/2:
+		s.taken++
+	case c.recent && s.recent < 2*recentCandidates:
+		s.recent++
+	default:
+		if wanted {
+			s.waiting = append(s.waiting, c)
+		}
+		return
+	}
+	s.candidates, s.wordings = append(s.candidates, c), append(s.wordings, wording)
+}
+
+// admitWaiting gives the places that are left to the chunks that had to wait.
+func (s *shortlist) admitWaiting() {
+	for _, c := range s.waiting[:min(len(s.waiting), s.size-s.taken)] {
+		s.candidates, s.wordings = append(s.candidates, c), append(s.wordings, assemble.WordingOf(c.chunk.Revision.Title, c.piece()))
+		s.taken++
+	}
+	s.waiting = nil
+}
+
+// cluster draws chunks that resemble the best one up towards it, since answers to
+// one question tend to resemble each other. The best score stays as it is, so an
+// empty answer stays empty. Resembling an identifier's passage says nothing.
+func cluster(p *Plan, candidates []*candidate) {
+	if len(candidates) == 0 || p.Request.Mode != corpus.Hybrid || candidates[0].exact {
+		return
+	}
+	leader, unrelated := candidates[0], float64(p.Bundle.Calibration.Unrelated)
+	top, trust := evidenceOf(leader.Score), (1-float64(p.Ranking.Lexical))/(1-hybridWeight)
+	for _, c := range candidates[1:] {
+		if c.Score < leader.Score {
+			likeness := max(float64(c.chunk.Cosine(leader.chunk))-unrelated, 0) / (1 - unrelated)
+			own := evidenceOf(c.Score)
+			c.Score = min(scoreOf(own+float64(pull*trust*square(likeness)*(top-own))), leader.Score)
+		}
+	}
 }
 
 // order puts the best first. Ties go to the later date, and then by name and

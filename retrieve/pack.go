@@ -3,6 +3,7 @@ package retrieve
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
@@ -17,37 +18,38 @@ func (r *Retriever) pack(p *Plan, scope *index.Scope, candidates []*candidate, m
 	if err != nil {
 		return assemble.Result{}, nil, err
 	}
-	held, err := r.held(p)
-	if err != nil {
-		return assemble.Result{}, nil, err
+	offered := make([]int, 0, len(candidates))
+	req := assemble.Request{
+		Candidates: make([]assemble.Candidate, 0, len(candidates)),
+		Budget:     p.Request.Budget, MaxPassages: p.Request.MaxPassages, Counter: counter, Match: match, Held: p.held,
 	}
-	req := assemble.Request{Budget: p.Request.Budget, MaxPassages: p.Request.MaxPassages, Counter: counter, Match: match, Held: held}
-	read := map[corpus.Seq][]corpus.Chunk{} // every chunk that packing has seen
+	for i, c := range candidates {
+		if c.Fate != "" {
+			continue
+		}
+		revision := c.chunk.Revision
+		offered = append(offered, i)
+		req.Candidates = append(req.Candidates, assemble.Candidate{Piece: *c.piece(), Entry: c.Entry, N: c.Chunk, Passage: corpus.Passage{
+			Document: c.chunk.History.ID, Revision: revision.Number, Title: revision.Title, Source: revision.Source, URI: revision.URI,
+			ValidFrom: revision.ValidFrom(), Score: math.Round(float64(c.Score)*1e4) / 1e4, Flags: c.flags,
+		}})
+	}
+	read := slices.Clip(candidates) // and the neighbours that packing asks for
 	req.Neighbour = func(entry corpus.Seq, n int) (assemble.Piece, bool) {
+		if i := slices.IndexFunc(read, func(c *candidate) bool { return c.Entry == entry && c.Chunk == n }); i >= 0 {
+			return *read[i].piece(), read[i].Fate != corpus.OlderVersion && read[i].Fate != corpus.AlreadyHeld
+		}
 		row, ok := scope.Find(entry, n)
-		stale := func(c *candidate) bool { return c.Entry == entry && c.Chunk == n && c.Fate == corpus.OlderVersion }
-		if !ok || slices.ContainsFunc(candidates, stale) {
+		if !ok {
 			return assemble.Piece{}, false
 		}
 		chunk, ok := scope.Chunk(row)
 		if !ok {
 			return assemble.Piece{}, false
 		}
-		piece := chunk.Piece()
-		read[entry] = append(read[entry], piece.Chunk)
-		return assemble.Piece(piece), true
-	}
-	var offered []int
-	for i, c := range candidates {
-		if c.Fate != "" {
-			continue
-		}
-		piece, revision := c.chunk.Piece(), c.chunk.Revision
-		read[c.Entry], offered = append(read[c.Entry], piece.Chunk), append(offered, i)
-		req.Candidates = append(req.Candidates, assemble.Candidate{Piece: assemble.Piece(piece), Entry: c.Entry, N: c.Chunk, Passage: corpus.Passage{
-			Document: c.chunk.History.ID, Revision: revision.Number, Title: revision.Title, Source: revision.Source, URI: revision.URI,
-			ValidFrom: revision.ValidFrom(), Score: math.Round(float64(c.Score)*1e4) / 1e4, Flags: c.flags,
-		}})
+		c := &candidate{chunk: chunk, Candidate: corpus.Candidate{Entry: entry, Chunk: n}}
+		read = append(read, c)
+		return *c.piece(), true
 	}
 
 	packed, err := assemble.Pack(req)
@@ -63,19 +65,19 @@ func (r *Retriever) pack(p *Plan, scope *index.Scope, candidates []*candidate, m
 		c := candidates[from]
 		shown[i] = corpus.Shown{
 			Document: passage.Document, Revision: passage.Revision, Entry: c.Entry, Spans: packed.Shown[i], Flags: passage.Flags,
-			Level: levelOver(c.chunk, read[c.Entry], packed.Shown[i]), Candidate: from,
+			Level: levelOver(c, read, packed.Shown[i]), Candidate: from,
 		}
 	}
 	return packed, shown, nil
 }
 
-// levelOver returns the highest classification over the chunks that spans show.
-func levelOver(best index.Chunk, chunks []corpus.Chunk, spans []corpus.Span) corpus.Level {
-	guard := best.Guard()
+// levelOver returns the highest classification over the chunks of best's revision that spans show.
+func levelOver(best *candidate, read []*candidate, spans []corpus.Span) corpus.Level {
+	guard := best.chunk.Guard()
 	rank := guard.Level(nil).Rank()
-	for _, c := range chunks {
-		if !guard.Uniform() && slices.ContainsFunc(spans, c.Overlaps) {
-			rank = max(rank, guard.Level(&c).Rank())
+	for _, c := range read {
+		if c.Entry == best.Entry && !guard.Uniform() && slices.ContainsFunc(spans, c.piece().Overlaps) {
+			rank = max(rank, guard.Level(&c.piece().Chunk).Rank())
 		}
 	}
 	return corpus.Levels[rank]
@@ -117,9 +119,27 @@ func (r *Retriever) held(p *Plan) (func(corpus.Seq, corpus.Span, string) bool, e
 			shown[passage.Entry] = append(shown[passage.Entry], passage.Spans...)
 		}
 	}
-	return func(entry corpus.Seq, span corpus.Span, _ string) bool {
-		return slices.ContainsFunc(shown[entry], func(s corpus.Span) bool { return s.Start <= span.Start && span.End <= s.End })
+	for _, spans := range shown {
+		slices.SortFunc(spans, func(a, b corpus.Span) int { return a.Start - b.Start })
+	}
+	return func(entry corpus.Seq, span corpus.Span, text string) bool {
+		spans, ok := shown[entry]
+		return ok && covers(spans, span.Start, text)
 	}, nil
+}
+
+// covers reports whether spans, in order of their starts, leave out nothing but
+// white space of the text that begins at start.
+func covers(spans []corpus.Span, start int, text string) bool {
+	done := 0
+	for _, s := range spans {
+		from, to := min(max(s.Start-start, done), len(text)), min(s.End-start, len(text))
+		if strings.TrimSpace(text[done:from]) != "" {
+			return false
+		}
+		done = max(from, to)
+	}
+	return strings.TrimSpace(text[done:]) == ""
 }
 
 // Own returns the manifest of an answer that was given to c, or through c to a user.

@@ -41,18 +41,39 @@ func scoreFrom(recorded []corpus.Candidate) func(context.Context, []index.Chunk)
 	}
 }
 
-// rerank blends the cross-encoder's scores into the candidates'.
+const (
+	reranked = 12 // candidates; more cost time and gained nothing
+
+	// The weights of the two opinions. A chunk at the floor that the cross-encoder
+	// rejects stays near it, since small ones reject many paraphrases.
+	fusedWeight  = 0.8
+	rerankWeight = 1.6
+)
+
+// rerank blends the cross-encoder's scores into those of the best candidates.
+// The others are taken to score as the worst of them did, and so stay behind.
 func rerank(ctx context.Context, p *Plan, candidates []*candidate) error {
-	chunks := make([]index.Chunk, len(candidates))
-	for i, c := range candidates {
-		chunks[i] = c.chunk
+	if len(candidates) == 0 {
+		return nil
+	}
+	order(candidates)
+	chunks := make([]index.Chunk, min(len(candidates), reranked))
+	for i := range chunks {
+		chunks[i] = candidates[i].chunk
 	}
 	scores, err := p.rerank(ctx, chunks)
 	if err != nil {
 		return err
 	}
+	worst := slices.Min(scores)
 	for i, c := range candidates {
-		c.Rerank, c.Score = scores[i], (c.Score+scores[i])/2
+		score := worst
+		if i < len(scores) {
+			score, c.Rerank = scores[i], scores[i]
+		}
+		// A cross-encoder is nearly always sure. A quarter of its log odds keeps its degrees apart.
+		yes, no := fourthRoot(float64(score)), fourthRoot(1-float64(score))
+		c.Score = scoreOf(float64(fusedWeight*evidenceOf(c.Score)) + rerankWeight*yes/(yes+no))
 	}
 	order(candidates)
 	return nil
