@@ -68,6 +68,7 @@ func (r *Retriever) Plan(ctx context.Context, c corpus.Caller, req corpus.Reques
 			return nil, err
 		}
 		p.Vector, p.Device = vec.Quantize(vector), e.Device()
+		p.Ranking.Lexical = lexicalWeight(req.Mode, &b.Calibration, vector)
 		p.stages.end(Embed)
 	}
 	return p, nil
