@@ -45,6 +45,7 @@ type History struct {
 	Successors []Succession // in order of Entry
 	Supersedes []string     // the documents whose Successors name this one today
 	Forgotten  int          // how many revisions erasure and expiry have removed
+	Forgot     Seq          // the last entry to remove any
 	Erased     Seq          // the tombstone, if any; it leaves no revisions
 }
 

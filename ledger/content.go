@@ -33,9 +33,9 @@ func (tx *Tx) Text(entry corpus.Seq) (string, error) {
 }
 
 // Text returns the text of the revision recorded at entry, or NotFound.
-func (l *Ledger) Text(entry corpus.Seq) (string, error) {
+func (s *Store) Text(entry corpus.Seq) (string, error) {
 	var text string
-	err := l.entries.reader.QueryRow("SELECT text FROM texts WHERE entry = $1", entry).Scan(&text)
+	err := s.entries.reader.QueryRow("SELECT text FROM texts WHERE entry = $1", entry).Scan(&text)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", corpus.NotFound.Errorf("the text of entry %d is no longer stored", entry)
 	}
@@ -98,15 +98,8 @@ func insertCut(db *sql.Tx, b *corpus.Bundle, entry corpus.Seq, cut *corpus.Cut) 
 
 // Cut returns a bundle's cut of a revision, or nil if it has made none.
 func (l *Ledger) Cut(b *corpus.Bundle, entry corpus.Seq) (*corpus.Cut, error) {
-	var body []byte
-	err := l.entries.reader.QueryRow("SELECT body FROM cuts WHERE bundle = $1 AND entry = $2", b.ID, entry).Scan(&body)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	} else if err != nil {
-		return nil, unavailable(err)
-	}
-	cut, err := decodeCut(body)
-	if err != nil {
+	cut, err := l.Outline(b.ID, entry)
+	if cut == nil {
 		return nil, err
 	}
 	for _, key := range cut.Keys {
@@ -119,6 +112,15 @@ func (l *Ledger) Cut(b *corpus.Bundle, entry corpus.Seq) (*corpus.Cut, error) {
 		cut.Vectors = append(cut.Vectors, vector)
 	}
 	return cut, nil
+}
+
+// Outline is Cut without the vectors.
+func (s *Store) Outline(bundle string, entry corpus.Seq) (*corpus.Cut, error) {
+	body, err := first(query(s.entries.reader, column[[]byte], "SELECT body FROM cuts WHERE bundle = $1 AND entry = $2", bundle, entry))
+	if body == nil {
+		return nil, err
+	}
+	return decodeCut(*body)
 }
 
 // decodeCut returns a cut without its vectors.

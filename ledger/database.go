@@ -3,133 +3,45 @@ package ledger
 import (
 	"database/sql"
 	"errors"
-	"fmt"
 	"iter"
-	"net/url"
-	"os"
-	"path/filepath"
-	"runtime"
-
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/dossier/dossier/corpus"
 )
 
-// Format is the version of the stored format, kept in each database's user_version.
-const Format = 1
-
-// A body is NULL once it is erased or expired. Its digest stays, so the log
-// still verifies; the salt goes with the body, so the digest tells nothing.
-const entrySchema = `
-CREATE TABLE entries (
-	seq      INTEGER PRIMARY KEY,
-	recorded INTEGER NOT NULL,
-	tenant   TEXT NOT NULL,
-	actor    TEXT NOT NULL,
-	kind     TEXT NOT NULL,
-	subject  TEXT NOT NULL,
-	body     BLOB,
-	digest   BLOB NOT NULL
-);
-CREATE TABLE texts (
-	entry INTEGER PRIMARY KEY,
-	text  BLOB NOT NULL
-);
-CREATE TABLE cuts (
-	bundle TEXT NOT NULL,
-	entry  INTEGER NOT NULL,
-	body   BLOB NOT NULL,
-	PRIMARY KEY (bundle, entry)
-);
-CREATE TABLE vectors (
-	key      BLOB PRIMARY KEY,
-	embedder TEXT NOT NULL,
-	vector   BLOB NOT NULL
-);`
-
-const recordSchema = `
-CREATE TABLE records (
-	seq           INTEGER PRIMARY KEY,
-	recorded      INTEGER NOT NULL,
-	tenant        TEXT NOT NULL,
-	kind          TEXT NOT NULL,
-	digest        BLOB NOT NULL,
-	detail_digest BLOB NOT NULL,
-	body          BLOB,
-	detail        BLOB
-);`
-
-func init() {
-	// The page size must be set before the first write, which turning on the
-	// write-ahead log is. Large pages hold several manifests with little waste.
-	sql.Register("ledger", &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
-		_, err := c.Exec("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY", nil)
-		return err
-	}})
+// A Store is a ledger's rows, without their fold.
+type Store struct {
+	entries, records, log *database
 }
 
-// A database is one SQLite file. It has one writer, as SQLite does, so writes
-// queue in Go rather than poll for the file's lock.
+// Close closes the databases.
+func (s *Store) Close() error {
+	return errors.Join(s.entries.close(), s.records.close(), s.log.close())
+}
+
+// A database has one writer, so writes queue in Go rather than poll for a lock.
 //
 // Statements take no context: the driver starts a goroutine for each one that
 // can be cancelled, which costs more than most of them take.
 type database struct {
-	writer, reader *sql.DB
+	path    string
+	writer  *sql.DB // nil in a snapshot
+	reader  querier
+	closers []func() error
 }
 
-func openDatabase(path, schema string) (*database, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	// SQLite would make the file world-readable. Its log files copy this mode.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Close(); err != nil {
-		return nil, err
-	}
-	pool := func(size int, options string) *sql.DB {
-		address := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=30000&_stmt_cache_size=32&_mutex=no&" + options}
-		db, _ := sql.Open("ledger", address.String()) // fails only for an unknown driver
-		db.SetMaxOpenConns(size)
-		db.SetMaxIdleConns(2 * runtime.NumCPU())
-		return db
-	}
-	d := &database{
-		writer: pool(1, "_synchronous=FULL&_secure_delete=on&_txlock=immediate&_cache_size=-16384"),
-		reader: pool(0, "_query_only=on"),
-	}
-	if err := d.prepare(schema); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), d.close())
-	}
-	return d, nil
+// A querier is a pool of connections, or one transaction.
+type querier interface {
+	Query(statement string, args ...any) (*sql.Rows, error)
+	QueryRow(statement string, args ...any) *sql.Row
 }
 
-// prepare creates the tables in a new file, and refuses one that it cannot read.
-func (d *database) prepare(schema string) error {
-	var format int
-	if err := d.writer.QueryRow("PRAGMA user_version").Scan(&format); err != nil {
-		return fmt.Errorf("cannot be read; if it is damaged, restore a backup: %w", err)
+func (d *database) close() (err error) {
+	if d != nil {
+		for _, closer := range d.closers {
+			err = errors.Join(err, closer())
+		}
 	}
-	switch {
-	case format == 0:
-		return d.write(func(tx *sql.Tx) error {
-			_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, Format))
-			return err
-		})
-	case format > Format:
-		return fmt.Errorf("has format %d, and this dossier reads up to %d; upgrade dossier", format, Format)
-	}
-	return nil
-}
-
-func (d *database) close() error {
-	if d == nil {
-		return nil
-	}
-	return errors.Join(d.reader.Close(), d.writer.Close())
+	return err
 }
 
 // write runs fn in one durable transaction.
@@ -145,10 +57,20 @@ func (d *database) write(fn func(*sql.Tx) error) error {
 	return unavailable(tx.Commit())
 }
 
+// execEach runs a statement once for each item, with the arguments that args gives.
+func execEach[T any](tx *sql.Tx, statement string, items []T, args func(i int, item T) []any) error {
+	for i, item := range items {
+		if _, err := tx.Exec(statement, args(i, item)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // query yields a new T for each row, filled in through the pointers that fields returns.
-func query[T any](d *database, fields func(*T) []any, statement string, args ...any) iter.Seq2[*T, error] {
+func query[T any](db querier, fields func(*T) []any, statement string, args ...any) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		rows, err := d.reader.Query(statement, args...)
+		rows, err := db.Query(statement, args...)
 		if err != nil {
 			yield(nil, unavailable(err))
 			return
@@ -156,7 +78,10 @@ func query[T any](d *database, fields func(*T) []any, statement string, args ...
 		defer func() { _ = rows.Close() }()
 		for rows.Next() {
 			row := new(T)
-			if err := rows.Scan(fields(row)...); !yield(row, unavailable(err)) || err != nil {
+			if err := rows.Scan(fields(row)...); err != nil {
+				yield(nil, unavailable(err))
+				return
+			} else if !yield(row, nil) {
 				return
 			}
 		}
@@ -164,6 +89,27 @@ func query[T any](d *database, fields func(*T) []any, statement string, args ...
 			yield(nil, unavailable(err))
 		}
 	}
+}
+
+// column is the fields of a row that has only one.
+func column[T any](value *T) []any { return []any{value} }
+
+// first returns the first of rows, or nil.
+func first[T any](rows iter.Seq2[*T, error]) (*T, error) {
+	for row, err := range rows {
+		return row, err
+	}
+	return nil, nil
+}
+
+func collect[T any](rows iter.Seq2[*T, error]) (all []*T, _ error) {
+	for row, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, nil
 }
 
 // unavailable makes a refusal of a database's error.

@@ -12,36 +12,43 @@ import (
 // An Entry is one change, as it is stored. Its Kind is one of those in fold.go,
 // whose Subject is a document's id, or a Register's, whose Subject is a name.
 type Entry struct {
-	Seq      corpus.Seq
-	Recorded corpus.Time
-	Tenant   string
-	Actor    string // the principal that made the change
-	Kind     string
-	Subject  string
+	Seq      corpus.Seq  `json:"seq"`
+	Recorded corpus.Time `json:"recorded"`
+	Tenant   string      `json:"tenant"`
+	Actor    string      `json:"actor"` // the principal that made the change
+	Kind     string      `json:"kind"`
+	Subject  string      `json:"subject"`
 	Sealed
+	Purged corpus.Seq `json:"-"` // the entry that ordered the Body removed, if it is
 }
 
 // Entries yields the stored entries in (after, upto], in order.
-func (l *Ledger) Entries(after, upto corpus.Seq) iter.Seq2[*Entry, error] {
-	return query(l.entries, func(e *Entry) []any {
-		return []any{(*int64)(&e.Seq), (*int64)(&e.Recorded), &e.Tenant, &e.Actor, &e.Kind, &e.Subject, &e.Body, &e.Digest}
-	}, "SELECT seq, recorded, tenant, actor, kind, subject, body, digest FROM entries WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+func (s *Store) Entries(after, upto corpus.Seq) iter.Seq2[*Entry, error] {
+	return query(s.entries.reader, func(e *Entry) []any {
+		return []any{(*int64)(&e.Seq), (*int64)(&e.Recorded), &e.Tenant, &e.Actor, &e.Kind, &e.Subject, &e.Body, &e.Digest, (*int64)(&e.Purged)}
+	}, "SELECT seq, recorded, tenant, actor, kind, subject, body, digest, purged FROM entries WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
 }
+
+// Entry returns a stored entry, or nil.
+func (s *Store) Entry(seq corpus.Seq) (*Entry, error) { return first(s.Entries(seq-1, seq)) }
 
 // Fingerprint identifies entry seq among all ledgers, or is nil if there is no
 // such entry. Derived files keep one, to notice that their ledger was replaced.
-func (l *Ledger) Fingerprint(seq corpus.Seq) ([]byte, error) {
-	for e, err := range l.Entries(seq-1, seq) {
-		if err != nil {
-			return nil, err
-		}
-		return e.Digest, nil
+func (s *Store) Fingerprint(seq corpus.Seq) ([]byte, error) {
+	e, err := s.Entry(seq)
+	if e == nil {
+		return nil, err
 	}
-	return nil, nil
+	return e.Digest, nil
+}
+
+// Leaf returns what the log holds of e: its header and its salted digest.
+func (e *Entry) Leaf() []byte {
+	return must(encoding.Marshal([]any{"entry", e.Seq, e.Recorded, e.Tenant, e.Actor, e.Kind, e.Subject, e.Digest}))
 }
 
 func (e *Entry) insert(tx *sql.Tx) error {
-	_, err := tx.Exec("INSERT INTO entries VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+	_, err := tx.Exec("INSERT INTO entries VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
 		e.Seq, e.Recorded, e.Tenant, e.Actor, e.Kind, e.Subject, e.Body, e.Digest)
 	return err
 }

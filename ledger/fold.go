@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -16,14 +17,22 @@ type Change interface {
 	fold(d *draft, e *Entry, doc *Document, h *corpus.History)
 }
 
+// The kinds of entry that hold a document's words, and the one that expires them.
+const (
+	KindRevision = "revision"
+	KindAccess   = "access"
+	KindExpiry   = "expiry"
+)
+
 // changes makes an empty Change for each kind of entry about a document.
 var changes = map[string]func() Change{
-	"revision":   func() Change { return new(Revise) },
+	KindRevision: func() Change { return new(Revise) },
 	"ending":     func() Change { return new(End) },
 	"deletion":   func() Change { return new(Delete) },
-	"access":     func() Change { return new(Relabel) },
+	KindAccess:   func() Change { return new(Relabel) },
 	"succession": func() Change { return new(Supersede) },
 	"erasure":    func() Change { return new(Erase) },
+	KindExpiry:   func() Change { return new(Expire) },
 }
 
 // apply folds e into the draft. New entries take the same way as stored ones,
@@ -36,13 +45,18 @@ func (d *draft) apply(e *Entry) error {
 	}
 	doc, h := d.edit(e.Tenant, e.Subject)
 	d.marks = append(d.marks, mark{e.Recorded, doc})
-	if e.Kind == "revision" {
+	if e.Kind == KindRevision {
 		h.Written++ // even if erased, so that later revisions keep their numbers
 	}
-	if h.Owner == "" && (e.Kind == "revision" || e.Kind == "ending") {
+	if h.Owner == "" && (e.Kind == KindRevision || e.Kind == "ending") {
 		h.Owner = e.Actor
 	}
 	if e.Erased() {
+		if e.Purged <= e.Seq {
+			return errBodyMissing
+		} else if e.Kind == KindRevision {
+			h.Forgotten++
+		}
 		return nil
 	}
 	change := empty()
@@ -71,7 +85,7 @@ type Revise struct {
 	Sent    corpus.Access  `cbor:"sent"`
 }
 
-func (*Revise) kind() string { return "revision" }
+func (*Revise) kind() string { return KindRevision }
 
 func (c *Revise) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
 	access := c.Access
@@ -98,9 +112,11 @@ func (c *End) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
 	d.schedule(e, doc, c.From)
 }
 
-// insert adds the newest entry's revision, keeping the order of (From, Entry).
+// insert adds a revision, keeping the order of (From, Entry).
 func insert(h *corpus.History, r *corpus.Revision) {
-	i := sort.Search(len(h.Revisions), func(i int) bool { return h.Revisions[i].From > r.From })
+	i := sort.Search(len(h.Revisions), func(i int) bool {
+		return cmp.Or(cmp.Compare(h.Revisions[i].From, r.From), cmp.Compare(h.Revisions[i].Entry, r.Entry)) > 0
+	})
 	h.Revisions = slices.Concat(h.Revisions[:i], []*corpus.Revision{r}, h.Revisions[i:])
 }
 
@@ -126,7 +142,7 @@ type Relabel struct {
 	Sent     corpus.Access `cbor:"sent"`
 }
 
-func (*Relabel) kind() string { return "access" }
+func (*Relabel) kind() string { return KindAccess }
 
 func (c *Relabel) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 	i := slices.IndexFunc(h.Revisions, func(r *corpus.Revision) bool { return r.Entry == c.Revision })
@@ -173,6 +189,38 @@ type Erase struct{}
 func (*Erase) kind() string { return "erasure" }
 
 func (*Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
-	h.Forgotten += len(h.Revisions)
-	h.Revisions, h.Erased = nil, e.Seq
+	for _, r := range h.Revisions {
+		if !r.Ending() {
+			h.Forgotten++
+		}
+	}
+	h.Revisions, h.Erased, h.Forgot = nil, e.Seq, e.Seq
+}
+
+// Expire forgets one revision. An ending takes its place, so that as_of finds
+// nothing where it applied, rather than the revision before it.
+type Expire struct {
+	Entries   []corpus.Seq `cbor:"entries"` // the revision's, then those that relabelled it
+	From      corpus.Time  `cbor:"from"`
+	Withdrawn corpus.Seq   `cbor:"withdrawn,omitempty"`
+}
+
+// ExpiryOf returns the change that forgets r.
+func ExpiryOf(r *corpus.Revision) *Expire {
+	c := &Expire{From: r.From, Withdrawn: r.Withdrawn}
+	for _, access := range r.Access {
+		c.Entries = append(c.Entries, access.Seq)
+	}
+	return c
+}
+
+func (*Expire) kind() string { return KindExpiry }
+
+func (c *Expire) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	h.Forgot = e.Seq
+	if r := h.Revision(c.Entries[0]); r != nil { // else its body was gone before this load
+		h.Forgotten++
+		h.Revisions = slices.DeleteFunc(slices.Clone(h.Revisions), func(other *corpus.Revision) bool { return other == r })
+	}
+	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: c.Entries[0], Withdrawn: c.Withdrawn})
 }

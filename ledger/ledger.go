@@ -8,10 +8,12 @@
 // Beside the entries lie what is too large to fold: the text of each revision,
 // its chunks under each bundle, and their vectors. Records, which say what was
 // answered and refused, have a sequence and a database of their own, so that a
-// reply never waits behind a large write.
+// reply never waits behind a large write. The log, which seals both sequences
+// and indexes the records, is a third.
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,9 +37,8 @@ type Options struct {
 
 // A Ledger is an open data folder. Its methods may be called concurrently.
 type Ledger struct {
-	lock    *flock.Flock
-	entries *database
-	records *database
+	Store
+	lock *flock.Flock
 
 	clock  func() time.Time
 	latest atomic.Int64 // the latest time handed out
@@ -48,7 +49,7 @@ type Ledger struct {
 	head      atomic.Pointer[head]
 
 	updates    group[func(*Tx) error]
-	appends    group[*Record]
+	appends    group[*pending]
 	lastRecord atomic.Int64
 }
 
@@ -80,21 +81,28 @@ func Open(dir string, o Options) (_ *Ledger, err error) {
 			_ = l.Close()
 		}
 	}()
-	if l.entries, err = openDatabase(filepath.Join(dir, "ledger.db"), entrySchema); err != nil {
+	if err := l.open(dir, openDatabase); err != nil {
 		return nil, err
 	}
-	if l.records, err = openDatabase(filepath.Join(dir, "records.db"), recordSchema); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(l.load(), l.findLastRecord()); err != nil {
-		return nil, fmt.Errorf("the ledger in %s is damaged; restore a backup: %w", dir, err)
+	if err := cmp.Or(l.load(), l.findLastRecord(), l.checkEnds()); err != nil {
+		return nil, fmt.Errorf("the ledger in %s is damaged (`dossier audit verify` says where); restore a backup: %w", dir, err)
 	}
 	return l, nil
 }
 
+// checkEnds refuses a ledger that has lost its last rows. Their numbers would be
+// given out again.
+func (l *Ledger) checkEnds() error {
+	mark, _, err := l.LastMark()
+	if mark.Entries > l.Head() || mark.Records > l.LastRecord() {
+		return fmt.Errorf("its log covers %d entries and %d records, but it has %d and %d", mark.Entries, mark.Records, l.Head(), l.LastRecord())
+	}
+	return err
+}
+
 // Close releases the data folder.
 func (l *Ledger) Close() error {
-	return errors.Join(l.entries.close(), l.records.close(), l.lock.Close())
+	return errors.Join(l.Store.Close(), l.lock.Close())
 }
 
 // Now returns the present moment: the last committed entry, and the time.

@@ -1,12 +1,16 @@
 package ledger
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
+	"sort"
 	"strconv"
 	"strings"
+
+	"github.com/golang/snappy"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -22,14 +26,25 @@ var ErrErased = errors.New("a passage was erased meanwhile")
 // refusal, an auditor's read. What it holds of people's words is in its Detail,
 // which can be erased on its own.
 type Record struct {
-	Seq      int64
-	Recorded corpus.Time
-	Tenant   string
-	Kind     string
-	Body     Sealed
-	Detail   Sealed
+	Seq      int64       `json:"seq"`
+	Recorded corpus.Time `json:"recorded"`
+	Tenant   string      `json:"tenant"`
+	Kind     string      `json:"kind"`
+	Body     Sealed      `json:"body"`
+	Detail   Sealed      `json:"detail"`
+	Purged   corpus.Seq  `json:"-"` // the entry that ordered the Detail, or both, removed
+}
 
-	cites []corpus.Shown
+// A pending record is on its way to the disk.
+type pending struct {
+	Record
+	body, detail []byte // compressed
+	cites        []corpus.Shown
+}
+
+// Leaf returns what the log holds of r: its header and its salted digests.
+func (r *Record) Leaf() []byte {
+	return must(encoding.Marshal([]any{"record", r.Seq, r.Recorded, r.Tenant, r.Kind, r.Body.Digest, r.Detail.Digest}))
 }
 
 // ID returns the record's public name: its number, which finds it, and the
@@ -38,23 +53,25 @@ func (r *Record) ID() string { return fmt.Sprintf("%d-%.10x", r.Seq, r.Body.Dige
 
 // Append stores a record durably, and returns its id.
 func (l *Ledger) Append(tenant, kind string, body, detail any) (string, error) {
-	return l.append(&Record{Tenant: tenant, Kind: kind, Body: Seal(body), Detail: Seal(detail)})
+	return l.append(tenant, kind, body, detail, nil)
 }
 
 // AppendManifest stores m durably, and sets its ID.
 func (l *Ledger) AppendManifest(m *corpus.Manifest) (err error) {
-	m.ID, err = l.append(&Record{Tenant: m.Caller.Tenant, Kind: KindManifest, Body: Seal(m), Detail: Seal(m.Detail), cites: m.Shown})
+	m.ID, err = l.append(m.Caller.Tenant, KindManifest, m, m.Detail, m.Shown)
 	return err
 }
 
-func (l *Ledger) append(r *Record) (string, error) {
+func (l *Ledger) append(tenant, kind string, body, detail any, cites []corpus.Shown) (string, error) {
+	r := &pending{Record: Record{Tenant: tenant, Kind: kind, Body: Seal(body), Detail: Seal(detail)}, cites: cites}
+	r.body, r.detail = snappy.Encode(nil, r.Body.Body), snappy.Encode(nil, r.Detail.Body)
 	if err := l.appends.do(r); err != nil {
 		return "", err
 	}
 	return r.ID(), nil
 }
 
-func (l *Ledger) commitRecords(jobs []*job[*Record]) {
+func (l *Ledger) commitRecords(jobs []*job[*pending]) {
 	last := l.lastRecord.Load()
 	err := l.records.write(func(tx *sql.Tx) error {
 		for _, j := range jobs {
@@ -69,8 +86,8 @@ func (l *Ledger) commitRecords(jobs []*job[*Record]) {
 			}
 			last++
 			r.Seq, r.Recorded = last, l.tick()
-			_, err := tx.Exec("INSERT INTO records VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-				r.Seq, r.Recorded, r.Tenant, r.Kind, r.Body.Digest, r.Detail.Digest, r.Body.Body, r.Detail.Body)
+			_, err := tx.Exec("INSERT INTO records VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
+				r.Seq, r.Recorded, r.Tenant, r.Kind, r.Body.Digest, r.Detail.Digest, r.body, r.detail)
 			if err != nil {
 				return err
 			}
@@ -85,36 +102,86 @@ func (l *Ledger) commitRecords(jobs []*job[*Record]) {
 }
 
 func (l *Ledger) findLastRecord() error {
-	var last int64
-	err := l.records.reader.QueryRow("SELECT coalesce(max(seq), 0) FROM records").Scan(&last)
-	l.lastRecord.Store(last)
+	r, err := first(l.selectRecords("ORDER BY seq DESC LIMIT 1"))
+	if r != nil {
+		l.lastRecord.Store(r.Seq)
+		l.latest.Store(max(l.latest.Load(), int64(r.Recorded)))
+	}
 	return err
 }
 
 // LastRecord returns the number of the last durable record.
 func (l *Ledger) LastRecord() int64 { return l.lastRecord.Load() }
 
-// Records yields the records in (after, upto], in order.
-func (l *Ledger) Records(after, upto int64) iter.Seq2[*Record, error] {
-	return query(l.records, func(r *Record) []any {
-		return []any{&r.Seq, (*int64)(&r.Recorded), &r.Tenant, &r.Kind, &r.Body.Digest, &r.Detail.Digest, &r.Body.Body, &r.Detail.Body}
-	}, "SELECT seq, recorded, tenant, kind, digest, detail_digest, body, detail FROM records WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+// AwaitRecords is LastRecord once the commit in progress has ended. No later
+// record cites a revision that was erased before the call.
+func (l *Ledger) AwaitRecords() int64 {
+	l.appends.turn <- struct{}{}
+	l.appends.run(nil)
+	return l.LastRecord()
 }
 
-// Record returns a tenant's record of the given kind, or NotFound.
-func (l *Ledger) Record(tenant, kind, id string) (*Record, error) {
-	number, _, _ := strings.Cut(id, "-")
-	seq, _ := strconv.ParseInt(number, 10, 64)
-	for r, err := range l.Records(seq-1, seq) {
-		if err != nil || r.Tenant == tenant && r.Kind == kind && r.ID() == id {
-			return r, err
+// RecordsBefore returns the number of the last record from before t. Records
+// are in order of time, so it needs no index.
+func (l *Ledger) RecordsBefore(t corpus.Time) (seq int64, err error) {
+	return int64(sort.Search(int(l.LastRecord()), func(i int) bool {
+		recorded, failed := first(query(l.records.reader, column[int64], "SELECT recorded FROM records WHERE seq = $1", i+1))
+		err = cmp.Or(err, failed)
+		return recorded != nil && corpus.Time(*recorded) >= t
+	})), err
+}
+
+// Records yields the records in (after, upto], in order.
+func (s *Store) Records(after, upto int64) iter.Seq2[*Record, error] {
+	return s.selectRecords("WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+}
+
+// Unexpired returns the first few of a tenant's records in (after, upto] that have a body.
+func (s *Store) Unexpired(tenant string, after, upto int64, limit int) ([]*Record, error) {
+	return collect(s.selectRecords("WHERE seq > $1 AND seq <= $2 AND tenant = $3 AND body IS NOT NULL ORDER BY seq LIMIT $4", after, upto, tenant, limit))
+}
+
+func (s *Store) selectRecords(clauses string, args ...any) iter.Seq2[*Record, error] {
+	return query(s.records.reader, func(r *Record) []any {
+		return []any{&r.Seq, (*int64)(&r.Recorded), &r.Tenant, &r.Kind, &r.Body.Digest, &r.Detail.Digest,
+			(*compressed)(&r.Body.Body), (*compressed)(&r.Detail.Body), (*int64)(&r.Purged)}
+	}, "SELECT seq, recorded, tenant, kind, digest, detail_digest, body, detail, purged FROM records "+clauses, args...)
+}
+
+// compressed bytes are stored in Snappy's block format. What does not decode
+// is read as empty, which then fails its digest like any other alteration.
+type compressed []byte
+
+func (c *compressed) Scan(value any) error {
+	if value == nil {
+		return nil
+	}
+	*c = []byte{}
+	raw, _ := value.([]byte)
+	if n, err := snappy.DecodedLen(raw); err == nil && n <= 32*len(raw) { // more than the format can expand to
+		if plain, err := snappy.Decode(nil, raw); err == nil && n > 0 {
+			*c = plain
 		}
 	}
-	return nil, NoRecord(kind, id)
+	return nil
+}
+
+// RecordAt returns the record with a number, or nil.
+func (s *Store) RecordAt(seq int64) (*Record, error) { return first(s.Records(seq-1, seq)) }
+
+// Record returns a tenant's record of the given kind, or NotFound.
+func (s *Store) Record(tenant, kind, id string) (*Record, error) {
+	number, _, _ := strings.Cut(id, "-")
+	seq, _ := strconv.ParseInt(number, 10, 64)
+	r, err := s.RecordAt(seq)
+	if err == nil && (r == nil || r.Tenant != tenant || r.Kind != kind || r.ID() != id) {
+		return nil, NoRecord(kind, id)
+	}
+	return r, err
 }
 
 // NoRecord is the refusal for a record that does not exist, or is not the caller's.
-func NoRecord(kind, id string) error { return corpus.NotFound.Errorf("there is no %s %q", kind, id) }
+func NoRecord(kind, id string) error { return corpus.NotFound.Errorf("there is no %s %.80q", kind, id) }
 
 // Manifest decodes a record of KindManifest. Its Detail is nil if that was
 // erased; if the whole has expired, it is NotFound.

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -38,7 +37,7 @@ type version struct {
 
 func (d *draft) setRegister(e *Entry) error {
 	if e.Erased() {
-		return errors.New("its body is missing")
+		return errBodyMissing
 	}
 	if err := e.Check(); err != nil {
 		return err
@@ -61,13 +60,21 @@ func (d *draft) setRegister(e *Entry) error {
 
 // At returns the value that name had at seq, or nil.
 func (r Register[T]) At(l *Ledger, seq corpus.Seq, tenant, name string) *T {
+	return r.pick(r.versions(l, tenant, name), seq)
+}
+
+// Entry returns the entry that gave name the value it had at seq, or 0.
+func (r Register[T]) Entry(l *Ledger, seq corpus.Seq, tenant, name string) corpus.Seq {
+	return versionAt(r.versions(l, tenant, name), seq).seq
+}
+
+func (r Register[T]) versions(l *Ledger, tenant, name string) *[]version {
 	l.mu.RLock()
-	c := l.registers[scope{r.Kind, tenant}][name]
-	l.mu.RUnlock()
-	if c == nil {
-		return nil
+	defer l.mu.RUnlock()
+	if c := l.registers[scope{r.Kind, tenant}][name]; c != nil {
+		return c.committed.Load()
 	}
-	return r.pick(c.committed.Load(), seq)
+	return nil
 }
 
 // All yields a tenant's values at seq, in order of name.
@@ -107,23 +114,35 @@ func (r Register[T]) each(l *Ledger, tenant string, get func(name string) *T) it
 }
 
 func (r Register[T]) pick(versions *[]version, seq corpus.Seq) *T {
-	if versions == nil {
+	v := versionAt(versions, seq)
+	if v.seq == 0 {
 		return nil
 	}
-	for _, v := range slices.Backward(*versions) {
-		if v.seq > seq {
-			continue
-		}
-		value, ok := v.decoded.Load().(*T)
-		if !ok {
-			if err := v.sealed.Open(&value); err != nil { // the digest held, so the type is wrong
-				panic(fmt.Sprintf("entry %d is no %s: %v", v.seq, r.Kind, err))
-			}
-			v.decoded.Store(value)
-		}
-		return value
+	value, ok := v.decoded.Load().(*T)
+	if !ok {
+		value = r.decode(v)
+		v.decoded.Store(value)
 	}
-	return nil
+	return value
+}
+
+func (r Register[T]) decode(v version) (value *T) {
+	if err := v.sealed.Open(&value); err != nil { // the digest held, so the type is wrong
+		panic(fmt.Sprintf("entry %d is no %s: %v", v.seq, r.Kind, err))
+	}
+	return value
+}
+
+// versionAt returns the version that held at seq, or the zero version.
+func versionAt(versions *[]version, seq corpus.Seq) version {
+	if versions != nil {
+		for _, v := range slices.Backward(*versions) {
+			if v.seq <= seq {
+				return v
+			}
+		}
+	}
+	return version{}
 }
 
 // Directory returns a tenant's principals as they were at seq.

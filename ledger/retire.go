@@ -17,7 +17,7 @@ const dropBatch = 200
 // meanwhile, and the entry up to which it has stored them all.
 func (l *Ledger) DropCuts(bundle string, following map[string]corpus.Seq) error {
 	var entries []corpus.Seq
-	for entry, err := range query(l.entries, func(e *corpus.Seq) []any { return []any{(*int64)(e)} }, "SELECT entry FROM cuts WHERE bundle = $1 ORDER BY entry", bundle) {
+	for entry, err := range query(l.entries.reader, func(e *corpus.Seq) []any { return []any{(*int64)(e)} }, "SELECT entry FROM cuts WHERE bundle = $1 ORDER BY entry", bundle) {
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (l *Ledger) DropCuts(bundle string, following map[string]corpus.Seq) error 
 
 // eachKey visits the vector keys of the committed cuts that meet a condition.
 func (l *Ledger) eachKey(visit func(corpus.VectorKey) error, where string, args ...any) error {
-	for body, err := range query(l.entries, func(b *[]byte) []any { return []any{b} }, "SELECT body FROM cuts WHERE "+where, args...) {
+	for body, err := range query(l.entries.reader, func(b *[]byte) []any { return []any{b} }, "SELECT body FROM cuts WHERE "+where, args...) {
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@ import (
 // ErrAltered means that stored bytes no longer match their digest.
 var ErrAltered = errors.New("its bytes do not match their digest")
 
+var errBodyMissing = errors.New("its body is missing")
+
 // A Sealed value is stored as
 //
 //	Body   = 16 bytes of salt, then the value in CBOR
@@ -20,7 +22,8 @@ var ErrAltered = errors.New("its bytes do not match their digest")
 //
 // Erasing it drops the Body and keeps the Digest.
 type Sealed struct {
-	Body, Digest []byte
+	Body   []byte `json:"body"`
+	Digest []byte `json:"digest"`
 }
 
 const saltSize = 16

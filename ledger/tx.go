@@ -108,7 +108,7 @@ func (tx *Tx) History(tenant, id string) *corpus.History {
 func (tx *Tx) Change(tenant, id string, c Change) corpus.Seq { return tx.add(tenant, c.kind(), id, c) }
 
 func (tx *Tx) add(tenant, kind, subject string, body any) corpus.Seq {
-	e := &Entry{tx.draft.seq() + 1, tx.now, tenant, tx.actor, kind, subject, Seal(body)}
+	e := &Entry{Seq: tx.draft.seq() + 1, Recorded: tx.now, Tenant: tenant, Actor: tx.actor, Kind: kind, Subject: subject, Sealed: Seal(body)}
 	if err := tx.draft.apply(e); err != nil {
 		panic(err) // we have only just encoded it
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/labstack/echo/v4"
 
+	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/embed"
@@ -54,6 +55,7 @@ type Server struct {
 	Bundles   *bundle.Set
 	Writer    *ingest.Writer
 	Retriever *retrieve.Retriever
+	Auditor   *audit.Auditor
 
 	dir     string
 	config  Config
@@ -64,7 +66,6 @@ type Server struct {
 
 	gate       *gate
 	served     served
-	audit      auditor
 	migrations migrations
 
 	closeOnce sync.Once
@@ -82,10 +83,7 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.onClose(s.Ledger.Close)
-	err = identity.Bootstrap(s.Ledger, func(key string) error {
-		return renameio.WriteFile(filepath.Join(dir, AdminKeyFile), []byte(key+"\n"), 0o600, renameio.WithTempDir(dir))
-	})
-	if err != nil {
+	if err := identity.Bootstrap(s.Ledger, saveAdminKey(dir)); err != nil {
 		return nil, err
 	}
 	s.Bundles, err = bundle.Open(ctx, filepath.Join(dir, "index"), s.Ledger, bundle.Options{Recipe: c.Models.Recipe(), Open: s.openModel, Index: c.Index, Log: s.log})
@@ -95,16 +93,27 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 	s.onClose(s.Bundles.Close)
 	s.Writer = &ingest.Writer{Ledger: s.Ledger, Bundles: s.Bundles}
 	s.Retriever = &retrieve.Retriever{Ledger: s.Ledger, Bundles: s.Bundles, Reranker: s.lazyReranker()}
+	if s.Auditor, err = audit.Open(dir, s.Retriever, s.log); err != nil {
+		return nil, err
+	}
+	s.onClose(s.Auditor.Close)
 
 	s.newAPI()
 	for _, mount := range []func(context.Context) error{
-		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountMigrations, s.mountStatus,
+		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountCustody, s.mountMigrations, s.mountStatus,
 	} {
 		if err := mount(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// saveAdminKey returns the function that keeps the admin key of the data folder dir.
+func saveAdminKey(dir string) func(key string) error {
+	return func(key string) error {
+		return renameio.WriteFile(filepath.Join(dir, AdminKeyFile), []byte(key+"\n"), 0o600, renameio.WithTempDir(dir))
+	}
 }
 
 // Ready returns once the live bundle's index has caught up with the ledger.

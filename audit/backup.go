@@ -1,0 +1,84 @@
+package audit
+
+import (
+	"archive/tar"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/ledger"
+)
+
+// copyFolder is where, in the data folder, a backup is put together.
+const copyFolder = "backup.tmp"
+
+// backupFiles make a backup. It has no index, which is rebuilt without a model,
+// and no key that could sign or call.
+var backupFiles = append(ledger.Files[:], PublicKeyFile)
+
+// A Backup is a consistent copy of a data folder, held in files that have no
+// name, where no erasure could find them and no crash can leave them.
+type Backup struct{ files []*os.File }
+
+// Backup copies the ledger, while requests and writes go on.
+func (a *Auditor) Backup(ctx context.Context, c corpus.Caller) (_ *Backup, err error) {
+	if err := a.note(c, "backup", ""); err != nil {
+		return nil, err
+	}
+	a.removal.Lock()
+	defer a.removal.Unlock()
+	if _, err := a.sealer.seal(); err != nil {
+		return nil, err
+	}
+	dir, b := filepath.Join(a.dir, copyFolder), new(Backup)
+	defer func() {
+		if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+			b.Close()
+		}
+	}()
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(a.ledger.CopyTo(ctx, dir), writeFile(dir, PublicKeyFile, a.sealer.public)); err != nil {
+		return nil, err
+	}
+	for _, name := range backupFiles {
+		f, err := os.Open(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		b.files = append(b.files, f)
+	}
+	return b, nil
+}
+
+// Archive writes b as a gzipped tar.
+func (b *Backup) Archive(w io.Writer) error {
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for an unknown level
+	archive := tar.NewWriter(zipped)
+	for i, f := range b.files {
+		info, err := f.Stat()
+		if err == nil {
+			err = archive.WriteHeader(&tar.Header{Name: backupFiles[i], Mode: 0o600, Size: info.Size(), ModTime: info.ModTime()})
+		}
+		if err == nil {
+			_, err = io.Copy(archive, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(archive.Close(), zipped.Close())
+}
+
+// Close frees the copy's space.
+func (b *Backup) Close() {
+	for _, f := range b.files {
+		_ = f.Close() // only read
+	}
+}

@@ -1,0 +1,188 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/ledger"
+)
+
+// A Receipt is the account of one erasure. It enters the ledger with the
+// tombstone, as the order to purge, and again once the purge is complete.
+type Receipt struct {
+	ID     string `json:"id"`
+	Tenant string `json:"tenant"`
+	Subject
+	By        string     `json:"by"`
+	Ordered   time.Time  `json:"ordered"`
+	Entry     corpus.Seq `json:"entry" doc:"The ledger entry that ordered it."`
+	Upto      int64      `json:"last_record" doc:"A principal's later queries are not erased."`
+	Completed *time.Time `json:"completed,omitempty" doc:"When the last byte had left the data folder."`
+	Revisions int        `json:"revisions" doc:"How many the document had had."`
+	Records   int        `json:"records" doc:"The manifests and refusals that lost their words."`
+	Bundles   []string   `json:"bundles,omitempty" doc:"Those whose indexes were rewritten."`
+}
+
+// receipts are kept under the tenant "", so that one list has all that are unfinished.
+var receipts = ledger.Register[Receipt]{Kind: "receipt"}
+
+// covers reports whether r orders a record's detail removed.
+func (r *Receipt) covers(g *gist) bool {
+	return g.record.Tenant == r.Tenant && g.has(r.term()) && (r.Document != "" || g.record.Seq <= r.Upto)
+}
+
+// Erase removes a document, or a user's queries, from the data folder. If it
+// fails after its order is on record, the purge goes on in the background.
+func (a *Auditor) Erase(ctx context.Context, c corpus.Caller, s Subject) (*Receipt, error) {
+	a.removal.Lock()
+	defer a.removal.Unlock()
+	r, err := a.order(c, s)
+	if err != nil || r.Completed != nil {
+		return r, err
+	}
+	done, err := a.purge(ctx, *r)
+	if err != nil {
+		return nil, fmt.Errorf("erasure %s is on record and will be finished in the background, but: %w", r.ID, err)
+	}
+	return done, nil
+}
+
+// order records an erasure, unless the document has had one.
+func (a *Auditor) order(c corpus.Caller, s Subject) (*Receipt, error) {
+	if err := a.check(c, s); err != nil {
+		return nil, err
+	}
+	for _, r := range a.Receipts(c.Tenant) {
+		if s.Document != "" && r.Subject == s {
+			return r, nil
+		}
+	}
+	if err := a.unheld(c.Tenant, s); err != nil {
+		return nil, err
+	}
+	r := &Receipt{Tenant: c.Tenant, Subject: s, By: c.Principal, Upto: a.ledger.LastRecord()}
+	return r, a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+		if s.Document != "" {
+			tx.Change(c.Tenant, s.Document, &ledger.Erase{})
+			r.Revisions = tx.History(c.Tenant, s.Document).Written
+		}
+		r.ID, r.Entry, r.Ordered = nextID(tx), tx.Now().Seq+1, tx.Now().Now.UTC()
+		receipts.Put(tx, "", r.ID, r)
+		return nil
+	})
+}
+
+// Receipts returns a tenant's erasures, oldest first.
+func (a *Auditor) Receipts(tenant string) []*Receipt {
+	all := []*Receipt{}
+	for _, r := range receipts.All(a.ledger, a.ledger.Head(), "") {
+		if r.Tenant == tenant {
+			all = append(all, r)
+		}
+	}
+	slices.SortFunc(all, func(r, s *Receipt) int { return int(r.Entry - s.Entry) })
+	return all
+}
+
+// resume finishes the erasures that were cut short.
+func (a *Auditor) resume(ctx context.Context) error {
+	a.removal.Lock()
+	defer a.removal.Unlock()
+	for _, r := range receipts.All(a.ledger, a.ledger.Head(), "") {
+		if r.Completed == nil {
+			if _, err := a.purge(ctx, *r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// purge carries out an order. Every step may be done twice, so after a crash it
+// simply starts again.
+func (a *Auditor) purge(ctx context.Context, r Receipt) (*Receipt, error) {
+	for _, step := range purgeSteps {
+		if err := step(a, ctx, &r); err != nil {
+			return nil, err
+		}
+	}
+	return &r, a.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
+		r.Completed = new(tx.Now().Now.UTC())
+		receipts.Put(tx, "", r.ID, &r)
+		return nil
+	})
+}
+
+var purgeSteps = [...]func(*Auditor, context.Context, *Receipt) error{
+	(*Auditor).purgeDetails, (*Auditor).purgeRevisions, (*Auditor).purgeChunks, (*Auditor).scrub,
+}
+
+func (a *Auditor) purgeDetails(_ context.Context, r *Receipt) error {
+	var records []int64
+	last := a.ledger.AwaitRecords()
+	for _, kind := range []string{ledger.KindManifest, corpus.KindRefusal} {
+		for g, err := range a.find(r.Tenant, kind, 0, last, r.term()) {
+			if err != nil {
+				return err
+			} else if r.covers(g) {
+				records = append(records, g.record.Seq)
+			}
+		}
+	}
+	r.Records = len(records)
+	return a.ledger.PurgeDetails(records, r.Entry)
+}
+
+func (a *Auditor) purgeRevisions(_ context.Context, r *Receipt) error {
+	if r.Document == "" {
+		return nil
+	}
+	entries, err := a.ledger.Worded(r.Tenant, r.Document)
+	if err != nil {
+		return err
+	}
+	removals := make([]ledger.Removal, len(entries))
+	for i, entry := range entries {
+		removals[i] = ledger.Removal{Entry: entry, Cause: r.Entry}
+	}
+	return a.ledger.Purge(removals)
+}
+
+func (a *Auditor) purgeChunks(ctx context.Context, r *Receipt) (err error) {
+	if r.Document != "" {
+		r.Bundles, err = a.purgeIndexes(ctx)
+	}
+	return err
+}
+
+// purgeIndexes takes what the ledger has forgotten out of every index.
+func (a *Auditor) purgeIndexes(ctx context.Context) (ids []string, _ error) {
+	set := a.retriever.Bundles
+	if err := set.Reconcile(); err != nil { // removes what is left of retired ones
+		return nil, err
+	}
+	for _, b := range set.All() {
+		if err := b.Index.Purge(ctx); err != nil {
+			return nil, err
+		}
+		ids = append(ids, b.ID)
+	}
+	return ids, nil
+}
+
+// scrub rewrites the databases that held anything of r's subject. A document
+// that no manifest shows may have been shown by ones that have expired.
+func (a *Auditor) scrub(ctx context.Context, r *Receipt) error {
+	if r.Records > 0 || cutoffs.At(a.ledger, a.ledger.Head(), r.Tenant, "") != nil {
+		if err := a.ledger.ScrubRecords(ctx); err != nil {
+			return err
+		}
+	}
+	if r.Document == "" {
+		return nil
+	}
+	return a.ledger.ScrubEntries(ctx)
+}

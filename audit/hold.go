@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/ledger"
+)
+
+// A Subject is what an erasure or a hold is about. It has one of its fields.
+type Subject struct {
+	Document  string `json:"document,omitempty" doc:"Every revision of it, and the manifests that showed it."`
+	Principal string `json:"principal,omitempty" doc:"The manifests and refusals of this user."`
+}
+
+func (s Subject) String() string {
+	if s.Document != "" {
+		return "document " + strconv.Quote(s.Document)
+	}
+	return s.Principal
+}
+
+func (s Subject) term() term {
+	if s.Document != "" {
+		return byDocument(s.Document)
+	}
+	return byPrincipal(s.Principal)
+}
+
+// check refuses a subject that is malformed or unknown.
+func (a *Auditor) check(c corpus.Caller, s Subject) error {
+	if err := wholeTenant(c); err != nil {
+		return err
+	}
+	if (s.Document == "") == (s.Principal == "") {
+		return corpus.InvalidRequest.Errorf("name either a document or a principal")
+	}
+	if s.Principal != "" {
+		return entitle.CheckName(s.Principal, entitle.User)
+	}
+	if h := a.ledger.History(c.Tenant, s.Document); h == nil || h.Written == 0 {
+		return corpus.NoDocument(s.Document)
+	}
+	return nil
+}
+
+// wholeTenant refuses a key that is confined to sources, since what is removed
+// or kept here crosses them.
+func wholeTenant(c corpus.Caller) error {
+	if len(c.Sources) > 0 {
+		return corpus.Forbidden.Errorf("erasure, holds and retention need a key that is not limited to sources")
+	}
+	return nil
+}
+
+// A HoldRequest asks for a hold.
+type HoldRequest struct {
+	Subject
+	Reason string `json:"reason,omitempty" maxLength:"1024" doc:"Such as the name of the case."`
+}
+
+// A Hold keeps its subject from erasure and expiry until it is released.
+type Hold struct {
+	ID string `json:"id"`
+	HoldRequest
+	By     string    `json:"by"`
+	Placed time.Time `json:"placed"`
+}
+
+var holds = ledger.Register[Hold]{Kind: "hold"}
+
+// nextID names the entry that tx adds next.
+func nextID(tx *ledger.Tx) string { return strconv.FormatInt(int64(tx.Now().Seq)+1, 10) }
+
+// Hold places a legal hold.
+func (a *Auditor) Hold(c corpus.Caller, r HoldRequest) (*Hold, error) {
+	a.removal.Lock()
+	defer a.removal.Unlock()
+	if err := a.check(c, r.Subject); err != nil {
+		return nil, err
+	}
+	var h Hold
+	return &h, a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+		h = Hold{nextID(tx), r, c.Principal, tx.Now().Now.UTC()}
+		holds.Put(tx, c.Tenant, h.ID, &h)
+		return nil
+	})
+}
+
+// Release ends a hold.
+func (a *Auditor) Release(c corpus.Caller, id string) error {
+	if err := wholeTenant(c); err != nil {
+		return err
+	}
+	return a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+		if holds.Get(tx, c.Tenant, id) == nil {
+			return corpus.NotFound.Errorf("there is no hold %.80q", id)
+		}
+		holds.Put(tx, c.Tenant, id, nil)
+		return nil
+	})
+}
+
+// Holds returns the holds in force in a tenant.
+func (a *Auditor) Holds(tenant string) []*Hold {
+	all := []*Hold{}
+	for _, h := range holds.All(a.ledger, a.ledger.Head(), tenant) {
+		all = append(all, h)
+	}
+	return all
+}
+
+// unheld refuses to erase a subject that is held, or that shares a manifest with
+// one that is: the erasure would take that manifest's query and frames with it.
+func (a *Auditor) unheld(tenant string, s Subject) error {
+	for _, h := range a.Holds(tenant) {
+		if h.Subject == s {
+			return corpus.LegalHold.Errorf("%s is under hold %s; release that first", s, h.ID)
+		}
+		for g, err := range a.find(tenant, ledger.KindManifest, 0, a.ledger.LastRecord(), s.term(), h.term()) {
+			if err != nil {
+				return err
+			} else if !g.record.Detail.Erased() {
+				return corpus.LegalHold.Errorf("erasing %s would damage manifest %s, which hold %s on %s keeps; release that first", s, g.record.ID(), h.ID, h.Subject)
+			}
+		}
+	}
+	return nil
+}

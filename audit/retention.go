@@ -1,0 +1,227 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/freshness"
+	"github.com/dossier/dossier/ledger"
+)
+
+var (
+	periods = ledger.Register[time.Duration]{Kind: "retention"} // by tenant's name, under the tenant ""
+	cutoffs = ledger.Register[corpus.Time]{Kind: "cutoff"}      // each orders a tenant's older records removed
+)
+
+const (
+	// minPeriod catches "6m" written for six months.
+	minPeriod = 24 * time.Hour
+
+	// grace is how much longer history is kept than manifests, for those that
+	// were recorded just after the cutoff but searched just before it.
+	grace = time.Hour
+)
+
+// Retention returns how long a tenant's past is kept, or 0 for ever.
+func (a *Auditor) Retention(tenant string) time.Duration {
+	if period := periods.At(a.ledger, a.ledger.Head(), "", tenant); period != nil {
+		return *period
+	}
+	return 0
+}
+
+// SetRetention changes the period of c's tenant.
+func (a *Auditor) SetRetention(c corpus.Caller, period time.Duration) error {
+	if err := wholeTenant(c); err != nil {
+		return err
+	}
+	if period != 0 && period < minPeriod {
+		return corpus.InvalidRequest.Errorf("a retention period is at least 1d, or 0 to keep everything")
+	}
+	return a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+		periods.Put(tx, "", c.Tenant, &period)
+		return nil
+	})
+}
+
+// An Expiry is what one pass of retention did.
+type Expiry struct {
+	Records   int `json:"records" doc:"Manifests, refusals and auditors' reads that expired."`
+	Held      int `json:"held" doc:"Those that would have, but for a hold."`
+	Revisions int `json:"revisions"`
+}
+
+// Expire removes the records of c's tenant that are older than its retention
+// period, and then the revisions that had been replaced or deleted by then and
+// that no remaining manifest cites. It also runs by itself, daily.
+func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
+	if err := wholeTenant(c); err != nil {
+		return Expiry{}, err
+	}
+	a.removal.Lock()
+	defer a.removal.Unlock()
+	period := a.Retention(c.Tenant)
+	if period == 0 {
+		return Expiry{}, nil
+	}
+	p := &pass{
+		Auditor: a, tenant: c.Tenant, actor: c.Principal, cutoff: a.ledger.Now().Now - corpus.Time(period.Microseconds()),
+		holds: a.Holds(c.Tenant), cited: map[corpus.Seq]bool{},
+	}
+	if err := p.expireRecords(ctx); err != nil {
+		return p.Expiry, err
+	}
+	err := p.expireRevisions(ctx)
+	return p.Expiry, err
+}
+
+func (a *Auditor) expireAll(ctx context.Context) error {
+	for tenant := range periods.All(a.ledger, a.ledger.Head(), "") {
+		if _, err := a.Expire(ctx, corpus.Caller{Tenant: tenant, Principal: corpus.System}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A pass is one run of retention over one tenant.
+type pass struct {
+	*Auditor
+	Expiry
+	tenant, actor string
+	cutoff        corpus.Time
+	order         corpus.Seq // the cutoff's entry, once there is something to remove
+	holds         []*Hold
+	cited         map[corpus.Seq]bool // old revisions that remaining manifests need
+}
+
+func (p *pass) expireRecords(ctx context.Context) error {
+	upto, err := p.ledger.RecordsBefore(p.cutoff)
+	if err != nil {
+		return err
+	}
+	if _, err := p.sealer.seal(); err != nil {
+		return err
+	}
+	for after := int64(0); ctx.Err() == nil; {
+		records, err := p.ledger.Unexpired(p.tenant, after, upto, 1024)
+		if len(records) == 0 {
+			return err
+		}
+		var old []int64
+		var mentions []ledger.Mention
+		for _, r := range records {
+			after = r.Seq
+			g, err := gistOf(r)
+			if err != nil {
+				return errDamaged(r.Seq)
+			}
+			if !slices.ContainsFunc(p.holds, func(h *Hold) bool { return g.has(h.term()) }) {
+				old, mentions = append(old, r.Seq), append(mentions, g.mentions()...)
+				continue
+			}
+			p.Held++
+			if err := p.cite(r); err != nil {
+				return err
+			}
+		}
+		if err := p.remove(old, mentions); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *pass) remove(records []int64, mentions []ledger.Mention) error {
+	if len(records) == 0 {
+		return nil
+	}
+	if p.order == 0 {
+		err := p.ledger.Update(p.actor, func(tx *ledger.Tx) error {
+			cutoffs.Put(tx, p.tenant, "", &p.cutoff)
+			p.order = tx.Now().Seq
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.ledger.PurgeRecords(records, p.order); err != nil {
+		return err
+	}
+	p.Records += len(records)
+	return p.ledger.Unindex(mentions)
+}
+
+// cite keeps what a rerun of r needs, and the revisions whose labels admitted it.
+func (p *pass) cite(r *ledger.Record) error {
+	if r.Kind != ledger.KindManifest {
+		return nil
+	}
+	m, err := r.Manifest()
+	if err != nil {
+		return err
+	}
+	for _, c := range m.Candidates {
+		p.cited[c.Entry] = true
+		if today := freshness.Today(p.ledger.Subject(c.Entry).History(), m.Moment); today != nil {
+			p.cited[today.Entry] = true
+		}
+	}
+	return nil
+}
+
+func (p *pass) expireRevisions(ctx context.Context) error {
+	// Of the manifests since the cutoff, only those about the past can cite
+	// what had stopped applying before it.
+	for g, err := range p.find(p.tenant, ledger.KindManifest, 0, p.ledger.LastRecord(), aboutPast) {
+		if err == nil {
+			err = p.cite(g.record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	horizon := p.cutoff - corpus.Time(grace.Microseconds())
+	then := corpus.Moment{Seq: p.ledger.SeqAt(horizon), Now: horizon}
+	for few := range slices.Chunk(p.ledger.Histories(), corpus.MaxBatch) {
+		err := p.ledger.Update(p.actor, func(tx *ledger.Tx) error {
+			for _, h := range few {
+				if h.Tenant == p.tenant {
+					p.expireHistory(tx, tx.History(h.Tenant, h.ID), then)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	removals, err := p.ledger.Overdue() // with any that a crash left
+	if len(removals) == 0 {
+		return err
+	}
+	if _, err := p.purgeIndexes(ctx); err != nil {
+		return err
+	}
+	return p.ledger.Purge(removals)
+}
+
+// expireHistory forgets the revisions that had for good stopped applying by then.
+// The last to have begun stays even if it has ended: it bears the labels.
+func (p *pass) expireHistory(tx *ledger.Tx, h *corpus.History, then corpus.Moment) {
+	if slices.ContainsFunc(p.holds, func(hold *Hold) bool { return hold.Document == h.ID }) {
+		return
+	}
+	bearer := slices.Index(h.Revisions, freshness.Today(h, then))
+	for i, r := range h.Revisions {
+		deleted := r.Withdrawn != 0 && r.Withdrawn <= then.Seq
+		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] {
+			tx.Change(h.Tenant, h.ID, ledger.ExpiryOf(r))
+			p.Revisions++
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+)
+
+// A Topic is something that records are searched by, as a 40-bit hash. Topics
+// may collide, so whoever searches checks the records that come back.
+type Topic int64
+
+// TopicOf returns the topic with a name of several parts.
+func TopicOf(parts ...string) Topic {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return Topic(binary.BigEndian.Uint64(sum[:]) >> (64 - topicBits))
+}
+
+// A Mention says that a record is about a topic.
+type Mention struct {
+	Topic  Topic
+	Record int64
+}
+
+// The index of mentions is kept in blocks of consecutive records, each sorted by
+// topic. Sealing then writes to a few pages at its end rather than to one for
+// each topic, at the price of a look-up for each block in a search.
+const (
+	topicBits = 40
+	blockBits = 12
+)
+
+func (m Mention) key() int64 { return m.Record>>blockBits<<topicBits | int64(m.Topic) }
+
+func mentionRow(_ int, m Mention) []any { return []any{m.key(), m.Record} }
+
+// Mentioning yields the numbers of the sealed records in (after, upto] that
+// mention every topic, newest first. The rarest topic should come first.
+func (s *Store) Mentioning(topics []Topic, after, upto int64) iter.Seq2[int64, error] {
+	statement := "SELECT record FROM mentions m WHERE record > $1 AND record <= $2 AND key = $3"
+	for i := range topics[1:] {
+		statement += fmt.Sprintf(" AND EXISTS (SELECT 1 FROM mentions WHERE key = $%d AND record = m.record)", i+4)
+	}
+	statement += " ORDER BY record DESC"
+	return func(yield func(int64, error) bool) {
+		for last := upto; last > after; last = last>>blockBits<<blockBits - 1 {
+			args := []any{after, last}
+			for _, topic := range topics {
+				args = append(args, Mention{topic, last}.key())
+			}
+			found, err := collect(query(s.log.reader, column[int64], statement, args...))
+			if err != nil {
+				yield(0, err)
+				return
+			}
+			for _, seq := range found {
+				if !yield(*seq, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Indexed reports whether the index has a record under every one of topics,
+// which must differ.
+func (s *Store) Indexed(record int64, topics []Topic) (bool, error) {
+	args, places := []any{record}, []string(nil)
+	for _, topic := range topics {
+		args = append(args, Mention{topic, record}.key())
+		places = append(places, "$"+strconv.Itoa(len(args)))
+	}
+	var n int
+	err := s.log.reader.QueryRow("SELECT count(*) FROM mentions WHERE record = $1 AND key IN ("+strings.Join(places, ", ")+")", args...).Scan(&n)
+	return n == len(topics), unavailable(err)
+}
+
+// Unindex removes mentions.
+func (s *Store) Unindex(mentions []Mention) error {
+	return s.log.write(func(tx *sql.Tx) error {
+		return execEach(tx, "DELETE FROM mentions WHERE key = $1 AND record = $2", mentions, mentionRow)
+	})
+}

@@ -1,0 +1,128 @@
+package ledger
+
+import (
+	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// A Removal asks for an entry's words to be removed, by the order of a later entry.
+type Removal struct{ Entry, Cause corpus.Seq }
+
+// Worded returns the entries that hold or held a document's words: its
+// revisions and their labels.
+func (s *Store) Worded(tenant, id string) ([]corpus.Seq, error) {
+	var entries []corpus.Seq
+	for seq, err := range query(s.entries.reader, column[int64],
+		"SELECT seq FROM entries WHERE tenant = $1 AND subject = $2 AND kind IN ($3, $4)", tenant, id, KindRevision, KindAccess) {
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, corpus.Seq(*seq))
+	}
+	return entries, nil
+}
+
+// Overdue returns the removals that expiries have ordered and Purge has yet to make.
+func (s *Store) Overdue() ([]Removal, error) {
+	var removals []Removal
+	// All that is overdue is purged at once, so only expiries after the last one carried out remain.
+	for e, err := range query(s.entries.reader, func(e *Entry) []any { return []any{(*int64)(&e.Seq), &e.Body, &e.Digest} },
+		`SELECT seq, body, digest FROM entries WHERE kind = $1 AND seq > (SELECT coalesce(max(e.purged), 0) FROM entries e
+			JOIN entries cause ON cause.seq = e.purged WHERE cause.kind = $1)`, KindExpiry) {
+		var expiry Expire
+		if err == nil {
+			err = e.Open(&expiry)
+		}
+		if err != nil {
+			return nil, unavailable(err)
+		}
+		for _, entry := range expiry.Entries {
+			removals = append(removals, Removal{entry, e.Seq})
+		}
+	}
+	return removals, nil
+}
+
+// Purge removes, in one transaction, the bodies of entries that the fold has
+// forgotten, with their texts, every bundle's cuts of them, and the vectors that
+// no other cut uses. Doing it twice does no harm.
+func (s *Store) Purge(removals []Removal) error {
+	doomed := make(map[corpus.Seq]bool, len(removals))
+	for _, r := range removals {
+		doomed[r.Entry] = true
+	}
+	return s.entries.write(func(tx *sql.Tx) error {
+		if err := purgeCuts(tx, doomed); err != nil {
+			return err
+		}
+		if err := execEach(tx, "DELETE FROM texts WHERE entry = $1", removals, func(_ int, r Removal) []any { return []any{r.Entry} }); err != nil {
+			return err
+		}
+		return execEach(tx, "UPDATE entries SET body = NULL, purged = $1 WHERE seq = $2 AND body IS NOT NULL", removals,
+			func(_ int, r Removal) []any { return []any{r.Cause, r.Entry} })
+	})
+}
+
+// purgeCuts finds the vectors' last references by reading every cut, which is
+// cheaper over a ledger's life than counting references at each write.
+func purgeCuts(tx *sql.Tx, doomed map[corpus.Seq]bool) error {
+	type row struct {
+		bundle string
+		entry  int64
+		body   []byte
+	}
+	var gone []*row
+	unused := map[corpus.VectorKey]bool{}
+	for _, removing := range []bool{true, false} {
+		for r, err := range query(tx, func(r *row) []any { return []any{&r.bundle, &r.entry, &r.body} }, "SELECT bundle, entry, body FROM cuts") {
+			if err != nil {
+				return err
+			} else if doomed[corpus.Seq(r.entry)] != removing {
+				continue
+			}
+			cut, err := decodeCut(r.body)
+			if err != nil {
+				return err
+			}
+			for _, key := range cut.Keys {
+				if removing {
+					unused[key] = true
+				} else {
+					delete(unused, key)
+				}
+			}
+			if removing {
+				gone = append(gone, r)
+			}
+		}
+	}
+	if err := execEach(tx, "DELETE FROM cuts WHERE bundle = $1 AND entry = $2", gone, func(_ int, r *row) []any { return []any{r.bundle, r.entry} }); err != nil {
+		return err
+	}
+	return execEach(tx, "DELETE FROM vectors WHERE key = $1", slices.Collect(maps.Keys(unused)), func(_ int, key corpus.VectorKey) []any { return []any{key[:]} })
+}
+
+// PurgeDetails removes the details of records, by the order of the entry cause.
+func (s *Store) PurgeDetails(records []int64, cause corpus.Seq) error {
+	return s.purgeRecords("UPDATE records SET detail = NULL, purged = $1 WHERE seq = $2 AND detail IS NOT NULL", records, cause)
+}
+
+// PurgeRecords removes their bodies too.
+func (s *Store) PurgeRecords(records []int64, cause corpus.Seq) error {
+	return s.purgeRecords("UPDATE records SET body = NULL, detail = NULL, purged = $1 WHERE seq = $2", records, cause)
+}
+
+func (s *Store) purgeRecords(statement string, records []int64, cause corpus.Seq) error {
+	for few := range slices.Chunk(records, 256) { // replies wait for each transaction
+		err := s.records.write(func(tx *sql.Tx) error {
+			return execEach(tx, statement, few, func(_ int, seq int64) []any { return []any{cause, seq} })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
