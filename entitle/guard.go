@@ -13,6 +13,7 @@ type Guard struct {
 	Tenant, Source string
 	Own            *corpus.Access // the revision's own labels: for a past one, the last it had
 	Today          *corpus.Access // for a past revision, the present one's labels too; else nil
+	TodaySource    string         // and its source
 }
 
 // GuardOf returns the guard of revision r at seq, when today is the revision
@@ -20,7 +21,7 @@ type Guard struct {
 func GuardOf(h *corpus.History, r, today *corpus.Revision, seq corpus.Seq) Guard {
 	g := Guard{Tenant: h.Tenant, Source: r.Source, Own: corpus.At(r.Access, seq)}
 	if today != nil && today != r {
-		g.Today = corpus.At(today.Access, seq)
+		g.Today, g.TodaySource = corpus.At(today.Access, seq), today.Source
 	}
 	return g
 }
@@ -91,7 +92,7 @@ func Names(rule *corpus.Rule, heading string) bool {
 // Reads reports whether r may read c, or with a nil c any part of the revision
 // that no section rule covers.
 func (r *Rights) Reads(g Guard, c *corpus.Chunk) bool {
-	if g.Tenant != r.Tenant || len(r.Sources) > 0 && !slices.Contains(r.Sources, g.Source) {
+	if g.Tenant != r.Tenant || !r.reaches(g.Source) || g.Today != nil && !r.reaches(g.TodaySource) {
 		return false
 	}
 	for l := range g.Labels(c) {
@@ -100,4 +101,8 @@ func (r *Rights) Reads(g Guard, c *corpus.Chunk) bool {
 		}
 	}
 	return true
+}
+
+func (r *Rights) reaches(source string) bool {
+	return len(r.Sources) == 0 || slices.Contains(r.Sources, source)
 }
