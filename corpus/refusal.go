@@ -30,6 +30,7 @@ const (
 	EmbedderUnavailable Code = "embedder_unavailable"
 	LedgerUnavailable   Code = "ledger_unavailable"
 	IssuerUnavailable   Code = "issuer_unavailable"
+	QdrantUnavailable   Code = "qdrant_unavailable"
 )
 
 func (c Code) Error() string { return string(c) }

@@ -64,7 +64,8 @@ func (s *Server) mountGate(context.Context) (err error) {
 // away, or show the load, have one that no amount of other work can fill.
 func (g *gate) laneOf(o op) *lane {
 	switch o.pattern {
-	case "DELETE /keys/{id}", "GET /keys", "PUT /principals/{id}", "GET /documents/{id}/access", "PUT /documents/{id}/access", "GET /status", "GET /metrics":
+	case "DELETE /keys/{id}", "GET /keys", "PUT /principals/{id}", "GET /documents/{id}/access", "PUT /documents/{id}/access",
+		"POST /holds", "GET /status", "GET /metrics":
 		return g.urgent
 	}
 	if slices.Contains(o.scopes, corpus.Read) {
@@ -117,6 +118,9 @@ func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, se
 	g := s.gate
 	holder, err := identity.Authenticate(ctx, s.Ledger, g.issuer, credential)
 	if v.caller = holder.Caller; err != nil {
+		return err
+	}
+	if err := s.Auditor.Admit(holder.Caller); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(o.scopes, holder.May) {

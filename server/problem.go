@@ -54,6 +54,7 @@ var statuses = map[corpus.Code]int{
 	corpus.EmbedderUnavailable: http.StatusServiceUnavailable,
 	corpus.LedgerUnavailable:   http.StatusServiceUnavailable,
 	corpus.IssuerUnavailable:   http.StatusServiceUnavailable,
+	corpus.QdrantUnavailable:   http.StatusServiceUnavailable,
 	cancelled:                  http.StatusRequestTimeout,
 	internalError:              http.StatusInternalServerError,
 }
