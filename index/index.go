@@ -24,19 +24,23 @@ import (
 	"github.com/dossier/dossier/ledger"
 )
 
-// Options are the settings of an Index. None of them changes a result.
+// Options are the settings of an Index. Only a Remote, whose search is
+// approximate, can change a result.
 type Options struct {
 	OverlayRows  int // rows at which the overlay is written to disk; 4,096 unless set
 	MaskBytes    int // memory for cached masks; 64 MB unless set
 	PostingBytes int // memory for decoded postings; 128 MB unless set
 	Log          *slog.Logger
+
+	Remote    Remote // proposes the nearest chunks of large scopes
+	ScanBelow int    // chunks in the smallest scope that asks the Remote; 20,000 unless set
 }
 
 func (o *Options) fill() {
 	for _, d := range []struct {
 		option *int
 		value  int
-	}{{&o.OverlayRows, 4096}, {&o.MaskBytes, 64 << 20}, {&o.PostingBytes, 128 << 20}} {
+	}{{&o.OverlayRows, 4096}, {&o.MaskBytes, 64 << 20}, {&o.PostingBytes, 128 << 20}, {&o.ScanBelow, 20_000}} {
 		if *d.option <= 0 {
 			*d.option = d.value
 		}

@@ -13,10 +13,12 @@ import (
 // index, and nothing that it returns depends on any other chunk.
 type Scope struct {
 	x      *Index
-	moment corpus.Moment
+	gate   Gate
 	parts  []part
 	count  int
 	length int64
+
+	shortlist Shortlist
 }
 
 // A part is a segment with at least one row in the scope.
@@ -32,7 +34,7 @@ func (x *Index) Scope(g Gate) (*Scope, error) {
 	if s.position < g.Moment.Seq {
 		return nil, corpus.IndexBehind.Errorf("the index is at entry %d, and the search needs %d; retry shortly", s.position, g.Moment.Seq)
 	}
-	scope, digest, base := &Scope{x: x, moment: g.Moment}, g.digest(), 0
+	scope, digest, base := &Scope{x: x, gate: g}, g.digest(), 0
 	for _, seg := range s.segments {
 		if seg.rows() == 0 {
 			continue
@@ -109,7 +111,7 @@ func (c Chunk) Piece() Piece {
 
 // Guard returns the labels over c's revision.
 func (c Chunk) Guard() entitle.Guard {
-	m := c.scope.moment
+	m := c.scope.gate.Moment
 	return entitle.GuardOf(c.History, c.Revision, freshness.Today(c.History, m), m.Seq)
 }
 
