@@ -172,7 +172,7 @@ func (e *remote) post(ctx context.Context, texts []string, patience time.Duratio
 	}
 	resp, err := e.client.Do(req)
 	if err != nil {
-		return nil, fmt.Errorf("the endpoint did not answer: %v", err) // its deadline is not the caller's
+		return nil, errors.New("the endpoint did not answer: " + err.Error()) // not wrapped: its deadline is not the caller's
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
@@ -191,7 +191,7 @@ func decodeVectors(body io.Reader, n int) ([][]float32, error) {
 		}
 	}
 	if err := json.NewDecoder(body).Decode(&reply); err != nil {
-		return nil, fmt.Errorf("the endpoint's reply is not a list of embeddings: %v", err)
+		return nil, errors.New("the endpoint's reply is not a list of embeddings: " + err.Error())
 	}
 	vectors := make([][]float32, n)
 	for _, item := range reply.Data {
