@@ -24,7 +24,22 @@ type Section struct {
 // Sections returns the sections of text in order. A heading inside a quotation
 // or a list item is ordinary text: quoting one must not end a restricted section.
 func Sections(text string, f corpus.Format) []Section {
-	return outlineOf(text, f).sections
+	return outlineOf(text, f, len(text)).sections
+}
+
+// Lines counts the lines of text, which is quick and never less than its Regions.
+func Lines(text string) int {
+	return 1 + strings.Count(text, "\n") + strings.Count(text, "\r") + 2*strings.Count(text, "\f")
+}
+
+// Regions counts the pages and headings of text, each of which starts a chunk
+// however short it is. It stops soon after limit, and so bounds its own memory.
+func Regions(text string, f corpus.Format, limit int) int {
+	pages := strings.Count(text, "\f")
+	if pages > limit {
+		return pages
+	}
+	return pages + len(outlineOf(text, f, limit-pages).sections)
 }
 
 // A block is a table or fenced code: whole lines that are best kept together.
@@ -46,11 +61,15 @@ const maxDepth = 24
 
 // outlineOf runs only goldmark's block parsers, and takes notes as they go.
 // Its inline parsers and table extension are quadratic on some input.
-func outlineOf(text string, f corpus.Format) *outline {
+// It stops once there are more than limit sections.
+func outlineOf(text string, f corpus.Format, limit int) *outline {
 	if f == corpus.PlainText {
 		return &outline{}
 	}
 	o := &outline{source: withNewlines(text)}
+	for i := range frontMatter.Find(o.source) {
+		o.source[i] = '\n'
+	}
 	parsers := parser.DefaultBlockParsers()
 	for i, p := range parsers {
 		parsers[i].Value = watcher{p.Value.(parser.BlockParser), o}
@@ -58,7 +77,7 @@ func outlineOf(text string, f corpus.Format) *outline {
 	parser.NewParser(
 		parser.WithBlockParsers(parsers...),
 		parser.WithParagraphTransformers(util.Prioritized(o, 0)),
-	).Parse(mdtext.NewReader(o.source))
+	).Parse(stopper{mdtext.NewReader(o.source), o, limit})
 
 	var open []*Section
 	for i := range o.sections {
@@ -71,6 +90,23 @@ func outlineOf(text string, f corpus.Format) *outline {
 		open = append(open, s)
 	}
 	return o
+}
+
+// frontMatter matches a block of YAML, which is text like any other. To a parser
+// of Markdown its comments and last lines would be headings.
+var frontMatter = regexp.MustCompile(`\A\s*---[ \t]*\n(#.*\n|\s)*[\w-]+[ \t]*:\s(?s:.*?)(?m:^(---|\.\.\.)[ \t]*$)`)
+
+// A stopper ends the text early, once an outline has enough sections.
+type stopper struct {
+	mdtext.Reader
+	*outline
+	limit int
+}
+
+func (s stopper) AdvanceLine() {
+	for s.Reader.AdvanceLine(); len(s.sections) > s.limit && s.Peek() != mdtext.EOF; {
+		s.Reader.AdvanceLine()
+	}
 }
 
 const byteOrderMark = "\ufeff"

@@ -46,7 +46,7 @@ type Piece struct {
 // its own chunk. Likewise a title with no text gets one chunk, with an empty
 // span. No other chunk is blank. Chunks of one section share their Headings.
 func Split(title, text string, o Options) []Piece {
-	outline := outlineOf(text, o.Format)
+	outline := outlineOf(text, o.Format, len(text))
 	s := &splitter{Options: o, text: text, blocks: outline.blocks, overhead: o.Count("")}
 	s.findCuts()
 	title = oneLine(title)

@@ -21,6 +21,9 @@ const (
 	MaxRequestBytes = 64 << 20
 	MaxFileBytes    = 256 << 20
 	MaxBatch        = 10_000
+	MaxChunks       = 100_000 // in a document, as its pages and headings force them
+	MaxBatchChunks  = 250_000
+	MaxSuperseded   = 1_000 // by one document
 	MaxGroups       = 10_000
 	MaxRules        = 1_000
 	MaxExcluded     = 1_000    // manifests in exclude_manifests
@@ -72,6 +75,11 @@ type Document struct {
 	Deleted    bool              `json:"deleted,omitempty"`
 
 	RenamedFrom string `json:"renamed_from,omitempty" doc:"The document's former id. That document is deleted, and this one takes over its labels."`
+
+	// The rest is for writers that mirror another system.
+	IfSource   []string `json:"if_source,omitempty" doc:"Refuse if the document exists, and its source is none of these."`
+	Latest     bool     `json:"latest,omitempty" doc:"This is the source's last word: withdraw the revisions that are dated later, or scheduled."`
+	SkipErased bool     `json:"skip_erased,omitempty" doc:"If the document was erased, answer with the status erased instead of refusing the batch."`
 }
 
 // A Span is the bytes [Start, End) of a revision's text.

@@ -7,7 +7,6 @@ import (
 	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
-	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -20,6 +19,8 @@ type edit struct {
 
 func (e *edit) history() *corpus.History { return e.tx.History(e.caller.Tenant, e.id) }
 
+func (e *edit) now() corpus.Time { return e.tx.Now().Now }
+
 func (e *edit) change(c ledger.Change) corpus.Seq { return e.tx.Change(e.caller.Tenant, e.id, c) }
 
 // of returns the same caller's edit of another document.
@@ -28,16 +29,26 @@ func (e *edit) of(id string) *edit { return &edit{e.tx, e.caller, id} }
 // write applies an item. If it has a cut, b is the bundle that made it.
 func (e *edit) write(it *item, b *corpus.Bundle) (Result, error) {
 	h, before := e.history(), e.tx.Now().Seq
+	switch erased := h.Erased != 0 || e.of(it.RenamedFrom).history().Erased != 0; {
+	case erased && it.Deleted:
+		return Result{ID: e.id, Status: Unchanged}, nil
+	case erased && it.SkipErased:
+		return Result{ID: e.id, Status: Erased}, nil
+	case erased:
+		return Result{}, corpus.Conflict.Errorf("it was erased, and cannot come back; remove it from its source")
+	}
 	if err := e.permit(); err != nil {
 		return Result{}, err
 	}
-	existed := e.governing(e.tx.Now().Now) != nil
-	last := h.Written
-	if !existed {
-		last = 0
+	existed, last := governing(h, e.now()) != nil, 0
+	if existed {
+		last = h.Written
 	}
 	if it.IfRevision != nil && *it.IfRevision != last {
 		return Result{}, corpus.Conflict.Errorf("if_revision is %d, but the last revision is %d", *it.IfRevision, last)
+	}
+	if e.foreign(it) {
+		return Result{}, corpus.Conflict.Errorf("the source %q has a document of this id", sourceOf(h, e.now()))
 	}
 
 	result := Result{ID: e.id, Status: Deleted, Revision: h.Written}
@@ -48,7 +59,7 @@ func (e *edit) write(it *item, b *corpus.Bundle) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		result = Result{ID: e.id, Status: Updated, Revision: r.Number, Applies: e.timing(r)}
+		result = Result{ID: e.id, Status: Updated, Revision: r.Number, Applies: timing(e.history(), r, e.now())}
 		if !existed {
 			result.Status = Created
 		}
@@ -61,83 +72,89 @@ func (e *edit) write(it *item, b *corpus.Bundle) (Result, error) {
 
 // permit refuses a caller who may not change the document.
 func (e *edit) permit() error {
-	if h := e.history(); h.Owner != "" && h.Erased == 0 && !entitle.MayChange(e.caller, h.Owner, sourceOf(h, e.tx.Now())) {
+	h := e.history()
+	r := lastGoverning(h, e.now())
+	switch {
+	case h.Owner == "" || h.Erased != 0:
+	case r == nil && h.Owner == e.caller.Principal: // only a dated deletion has come, and that has no source
+	case !entitle.MayChange(e.caller, h.Owner, sourceOf(h, e.now())):
 		return corpus.Forbidden.Errorf("%q belongs to another writer or source", e.id)
+	case r != nil:
+		return e.cleared(labelsOf(r).access)
 	}
 	return nil
 }
 
-// sourceOf returns the source that a document has, or had last.
-func sourceOf(h *corpus.History, now corpus.Moment) string {
-	if r := cmp.Or(freshness.Today(h, now), lastVersion(h)); r != nil {
-		return r.Source
+// cleared refuses labels above the key's clearance. A key that could change
+// those could lower them, and then read the text.
+func (e *edit) cleared(access corpus.Access) error {
+	if !entitle.ClearsAll(e.caller, &access) {
+		return corpus.Forbidden.Errorf("%q is classified above this key's clearance", e.id)
 	}
-	return ""
+	return nil
 }
 
-// lastVersion returns the version written last, even if it has been deleted.
-func lastVersion(h *corpus.History) (last *corpus.Revision) {
-	for _, r := range h.Revisions {
-		if !r.Ending() && (last == nil || r.Entry > last.Entry) {
-			last = r
-		}
-	}
-	return last
+// foreign reports whether the document exists in a source that the item does not expect.
+func (e *edit) foreign(it *item) bool {
+	r := governing(e.history(), e.now())
+	return r != nil && it.IfSource != nil && !slices.Contains(it.IfSource, r.Source)
 }
 
-// governing returns the version whose labels hold at t, or if none has begun by
-// then the first to come. It is nil if the document is new or deleted.
-func (e *edit) governing(t corpus.Time) *corpus.Revision {
-	m := e.tx.Now()
-	m.AsOf = t
-	if r, _ := freshness.Applies(e.history(), m); r != nil {
+// contentOf returns the item's content, with what it leaves to the ledger filled in.
+func (e *edit) contentOf(it *item) corpus.Content {
+	c := it.content
+	if !c.Dated {
+		c.From = e.now()
+	}
+	if c.Source = cmp.Or(c.Source, sourceOf(e.history(), e.now())); c.Source == "" && len(e.caller.Sources) == 1 {
+		c.Source = e.caller.Sources[0]
+	}
+	return c
+}
+
+// says reports whether writing the item on top of r, which may be nil, would only repeat it.
+func (e *edit) says(r *corpus.Revision, it *item) bool {
+	c := e.contentOf(it)
+	return r != nil && r.Withdrawn == 0 && (!c.Dated || r.From == c.From) &&
+		r.Ending() == it.Deleted && (it.Deleted || same(&r.Content, &c))
+}
+
+// repeated returns the revision that writing the item would only repeat, or nil.
+func (e *edit) repeated(it *item) *corpus.Revision {
+	if r := onTop(e.history(), e.contentOf(it).From); e.says(r, it) {
 		return r
 	}
-	for r := range freshness.Scheduled(e.history(), m) {
-		return r
-	}
 	return nil
 }
 
-func (e *edit) timing(r *corpus.Revision) string {
-	now := e.tx.Now()
-	switch applies, standing := freshness.Applies(e.history(), now); {
-	case r.From > now.Now:
-		return "future"
-	case applies.Entry != r.Entry || standing == freshness.Ended:
-		return "past"
-	}
-	return ""
-}
-
-// repeated returns the revision that writing c would only repeat, or nil.
-// For a deletion c has only its date.
-func (e *edit) repeated(it *item, c *corpus.Content) *corpus.Revision {
-	for _, r := range slices.Backward(e.history().Revisions) {
-		if r.Withdrawn != 0 || r.From > c.From {
-			continue
+// resent reports whether a pile, the items of a batch that share an id and a
+// start, is in the ledger already. Each would cover the one before, so one at a
+// time they would all look new. If so it returns their revisions.
+func (e *edit) resent(pile []*item) (revisions []*corpus.Revision, ok bool) {
+	below, _ := divide(e.history(), e.contentOf(pile[0]).From)
+	revisions = make([]*corpus.Revision, len(pile))
+	for i, it := range slices.Backward(pile) {
+		if i+1 < len(pile) && !e.says(below[len(below)-1], it) { // two alike made one revision
+			below = below[:len(below)-1]
 		}
-		if c.Dated && r.From != c.From {
-			return nil
+		if len(below) == 0 || it.Deleted && !it.content.Dated {
+			return nil, false
 		}
-		if r.Ending() == it.Deleted && (it.Deleted || same(&r.Content, c)) {
-			return r
-		}
-		if !it.overwritten { // else the batch itself puts another on top of it
-			return nil
+		r := below[len(below)-1]
+		if revisions[i] = r; !e.says(r, it) || i+1 < len(pile) && !e.asksAgain(r, it) {
+			return nil, false
 		}
 	}
-	return nil
+	return revisions, true
 }
 
 func (e *edit) delete(it *item) {
-	switch h := e.history(); {
-	case h.Erased != 0:
+	switch {
 	case !it.content.Dated:
-		if slices.ContainsFunc(h.Revisions, func(r *corpus.Revision) bool { return r.Withdrawn == 0 }) {
+		if onTop(e.history(), corpus.Forever) != nil {
 			e.change(&ledger.Delete{})
 		}
-	case e.repeated(it, &it.content) == nil:
+	case e.repeated(it) == nil:
 		e.claim()
 		e.change(&ledger.End{From: it.content.From})
 	}
@@ -145,44 +162,46 @@ func (e *edit) delete(it *item) {
 
 // revise makes the item's version stand, with its labels and lineage, and returns it.
 func (e *edit) revise(it *item, b *corpus.Bundle) (*corpus.Revision, error) {
-	if e.history().Erased != 0 {
-		return nil, corpus.Conflict.Errorf("it was erased, and its id cannot be used again; remove it from its source")
-	}
-	now, content := e.tx.Now(), it.content
-	if !content.Dated {
-		content.From = now.Now
-	}
-	content.Source = cmp.Or(content.Source, sourceOf(e.history(), now))
-	if sources := e.caller.Sources; len(sources) == 1 && content.Source == "" {
-		content.Source = sources[0]
-	} else if len(sources) > 0 && !slices.Contains(sources, content.Source) {
+	content := e.contentOf(it)
+	if sources := e.caller.Sources; len(sources) > 0 && !slices.Contains(sources, content.Source) {
 		return nil, corpus.Forbidden.Errorf("this key writes only to the sources %q", sources)
 	}
-
 	e.claim()
-	former, err := e.rename(it.RenamedFrom)
+	former, err := e.rename(it)
 	if err != nil {
 		return nil, err
 	}
-	r := e.repeated(it, &content)
-	base := cmp.Or(r, e.governing(max(content.From, now.Now)), former)
+	r := e.repeated(it)
+	fresh, present := r == nil, governing(e.history(), max(content.From, e.now()))
+	base := cmp.Or(former, r, present)
+	if it.Latest { // an old version that returns must not bring its old labels back
+		base = cmp.Or(former, present)
+	}
 	labels, err := e.inherit(base, it)
-	if err != nil {
+	if err = cmp.Or(err, e.cleared(labels.access)); err != nil {
 		return nil, err
 	}
-	if r == nil {
+	if fresh {
 		entry := e.change(&ledger.Revise{Content: content, Access: labels.access, Sent: labels.sent})
 		r = e.history().Revision(entry)
 		e.store(it, r, b)
-	} else {
+	}
+	if it.Latest {
+		e.retract(r)
+	}
+
+	// A version that a later one has replaced can only be narrowed: what it has
+	// that today's text lacks may have been removed so that the rest could be shared.
+	replaced := r.From <= e.now() && governing(e.history(), e.now()).Entry != r.Entry
+	if !fresh && (!replaced || narrows(labels.access, labelsOf(r).access)) {
 		e.relabel(r, labels)
 	}
-	if base != nil && e.timing(r) != "past" {
-		if err := e.carryForward(r, labelsOf(base).access, labels); err != nil {
+	if base != nil && !replaced {
+		if err := e.carryForward(r, labelsOf(base).access, labels.access); err != nil {
 			return nil, err
 		}
 	}
-	return r, e.supersede(r, it.Supersedes)
+	return r, e.supersede(r, it.Supersedes, fresh)
 }
 
 // store keeps a new revision's text, and its cut if the rehearsal foresaw it.
@@ -194,4 +213,15 @@ func (e *edit) store(it *item, r *corpus.Revision, b *corpus.Bundle) {
 		e.tx.PutCut(b, r.Entry, it.cut)
 	}
 	it.draft = &draft
+}
+
+// retract withdraws whatever could be served in r's place. What a withdrawn
+// version was going to replace, r replaces from its own start.
+func (e *edit) retract(r *corpus.Revision) {
+	for _, other := range following(e.history(), r, e.now()) {
+		e.change(&ledger.Retract{Revision: other.Entry})
+		if other.From > e.now() {
+			e.reschedule(other.From, r.From)
+		}
+	}
 }

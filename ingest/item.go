@@ -4,18 +4,20 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"maps"
+	"time"
 	"unicode/utf8"
 
 	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/ingest/files"
 )
 
 // An item is a document that has passed the checks which need no ledger.
 type item struct {
 	corpus.Document
-	content     corpus.Content
-	outline     outline
-	overwritten bool // a later item of the batch has the same id and date
+	content corpus.Content
+	outline outline
+	pile    *[]*item // the items of the batch with this id and start, in order
 
 	draft *bundle.Draft // set by a rehearsal that adds a revision
 	cut   *corpus.Cut   // of draft
@@ -36,8 +38,10 @@ func newItem(d corpus.Document) (*item, error) {
 		it.content.Format = d.Format
 	}
 	switch {
-	case d.Deleted && (d.Text != nil || d.ValidTo != nil || d.Access != nil || d.Sections != nil || d.Supersedes != nil || d.RenamedFrom != ""):
-		return nil, corpus.InvalidRequest.Errorf("a deletion cannot have text, valid_to, access, sections, supersedes or renamed_from")
+	case !spellable(d.ValidFrom) || !spellable(d.ValidTo):
+		return nil, corpus.InvalidRequest.Errorf("valid_from and valid_to must lie in the years 0 to 9999, in UTC")
+	case d.Deleted && (d.Text != nil || d.ValidTo != nil || d.Access != nil || d.Sections != nil || d.Supersedes != nil || d.RenamedFrom != "" || d.Latest):
+		return nil, corpus.InvalidRequest.Errorf("a deletion cannot have text, valid_to, access, sections, supersedes, renamed_from or latest")
 	case d.Deleted:
 		return it, nil
 	case d.Text == nil:
@@ -53,12 +57,18 @@ func newItem(d corpus.Document) (*item, error) {
 	if !utf8.ValidString(*d.Text) {
 		return nil, corpus.InvalidRequest.Errorf("the text is not UTF-8")
 	}
+	if d.Format != corpus.PlainText && files.Labelled(*d.Text) {
+		return nil, corpus.InvalidRequest.Errorf("the text's front matter says who may read it, which is heeded only in a file; send it to POST /files, or move that to access and sections")
+	}
 	it.content.Digest = sha256.Sum256([]byte(*d.Text))
 	it.outline = outline{text: *d.Text, format: d.Format}
 	var err error
 	it.Access, it.Sections, err = normalize(d.Access, d.Sections)
 	return it, err
 }
+
+// spellable reports whether t, if given, can be written back in RFC 3339.
+func spellable(t *time.Time) bool { return t == nil || 0 <= t.UTC().Year() && t.UTC().Year() <= 9999 }
 
 func checkLimits(d corpus.Document) error {
 	meta := 0
@@ -70,7 +80,7 @@ func checkLimits(d corpus.Document) error {
 		corpus.CheckSize("bytes in the title", len(d.Title), corpus.MaxTitleBytes),
 		corpus.CheckSize("bytes in the uri", len(d.URI), corpus.MaxTitleBytes),
 		corpus.CheckSize("bytes of meta", meta, corpus.MaxMetaBytes),
-		corpus.CheckSize("documents superseded", len(d.Supersedes), corpus.MaxBatch),
+		corpus.CheckSize("documents superseded", len(d.Supersedes), corpus.MaxSuperseded),
 	)
 	if d.Source != "" {
 		err = cmp.Or(err, corpus.CheckName("source", d.Source))

@@ -6,7 +6,6 @@ import (
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
-	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -29,7 +28,7 @@ func (w *Writer) SetAccess(c corpus.Caller, id string, label *corpus.Label, rule
 		if err != nil {
 			return err
 		}
-		for _, each := range append([]*corpus.Revision{r}, e.after(r)...) {
+		for _, each := range append([]*corpus.Revision{r}, scheduledAfter(e.history(), r, e.now())...) {
 			next := labelsOf(each)
 			if label != nil {
 				next.access.Label = e.owned(*label)
@@ -38,6 +37,9 @@ func (w *Writer) SetAccess(c corpus.Caller, id string, label *corpus.Label, rule
 				if next.access.Sections, err = e.refit(rules, r, each); err != nil {
 					return err
 				}
+			}
+			if err := e.cleared(next.access); err != nil {
+				return err
 			}
 			if e.relabel(each, next); each == r {
 				result = next.access
@@ -51,7 +53,7 @@ func (w *Writer) SetAccess(c corpus.Caller, id string, label *corpus.Label, rule
 // locate returns the governing revision of a document that the caller may change.
 func (e *edit) locate() (*corpus.Revision, error) {
 	now := e.tx.Now()
-	if r := e.governing(now.Now); r != nil {
+	if r := governing(e.history(), now.Now); r != nil {
 		err := e.permit()
 		if err == nil {
 			return r, nil
@@ -66,48 +68,95 @@ func (e *edit) locate() (*corpus.Revision, error) {
 
 // inherit returns the labels of the item's version, given the version that it
 // follows or repeats. base is nil if there is none.
-func (e *edit) inherit(base *corpus.Revision, it *item) (labels, error) {
-	var next labels
+func (e *edit) inherit(base *corpus.Revision, it *item) (next labels, err error) {
+	// A document that returns after deletion has the labels that it had, if it
+	// asks for any. Unasked, it is private again.
+	private := base == nil && it.Access == nil
 	if base == nil {
-		// A document that returns after deletion has the labels that it had, if
-		// it asks for what it did before. Unasked, it is private again.
-		if base = lastVersion(e.history()); base != nil {
-			next = labelsOf(base)
-		}
-		if it.Access == nil {
-			next.access.Label, next.sent.Label = e.owned(corpus.Label{}), corpus.Label{}
-		}
-	} else {
+		base = lastGoverning(e.history(), e.now())
+	}
+	if base != nil {
 		next = labelsOf(base)
 	}
-	if it.Access != nil {
-		if label := e.owned(*it.Access); !label.Equal(next.sent.Label) {
-			next.access.Label, next.sent.Label = label, label
-		}
+	if private {
+		next.access.Label, next.sent.Label = e.owned(corpus.Label{}), corpus.Label{}
+	} else if it.Access != nil {
+		label := e.owned(*it.Access)
+		next.access.Label, next.sent.Label = amend(next.access.Label, next.sent.Label, label), label
 	}
 
+	var asked []corpus.Rule
+	carried := next.access.Sections
 	if it.Sections != nil {
-		rules, err := it.outline.fit(it.Sections)
-		if err != nil {
+		if asked, err = it.outline.fit(it.Sections); err != nil {
 			return next, err
 		}
-		equal := func(a, b []corpus.Rule) bool { return slices.EqualFunc(a, b, corpus.Rule.Equal) }
-		if !equal(rules, next.sent.Sections) || equal(rules, next.access.Sections) {
-			next.access.Sections, next.sent.Sections = rules, rules
-			return next, nil
+		sent := next.sent.Sections
+		if next.sent.Sections = asked; sameRules(asked, sent) && !sameRules(asked, carried) {
+			asked = nil // they were changed by hand, and the source has nothing new to say
+		} else { // the rules made by hand stay, beside the source's
+			carried = slices.DeleteFunc(slices.Clone(carried), func(r corpus.Rule) bool {
+				return slices.ContainsFunc(sent, r.Equal) || slices.ContainsFunc(asked, r.Equal)
+			})
 		}
 	}
-	var err error
-	if len(next.access.Sections) > 0 {
-		next.access.Sections, err = it.outline.carry(next.access.Sections, base.Digest == it.content.Digest)
+	if len(carried) > 0 {
+		carried, err = it.outline.carry(carried, base.Digest == it.content.Digest)
 	}
+	next.access.Sections = slices.Concat(asked, carried)
 	return next, err
 }
 
-// owned makes a document's label without an allow list private to its writer.
+// amend makes to a label the change that its source has made, from sent to asked,
+// and no other. So a source that adds a denial does not undo a tightening by hand.
+func amend(l, sent, asked corpus.Label) corpus.Label {
+	if l.Equal(sent) {
+		return asked
+	}
+	if sent.Allow == nil || !slices.Equal(asked.Allow, sent.Allow) {
+		l.Allow = asked.Allow
+	}
+	if !slices.Equal(asked.Deny, sent.Deny) {
+		byHand := slices.DeleteFunc(slices.Clone(l.Deny), func(name string) bool { return has(sent.Deny, name) })
+		l.Deny = slices.Compact(slices.Sorted(slices.Values(append(byHand, asked.Deny...))))
+	}
+	level, was, is := l.Classification.Rank(), sent.Classification.Rank(), asked.Classification.Rank()
+	if is != was && (level <= was || is > level) {
+		l.Classification = asked.Classification
+	}
+	return l
+}
+
+// narrows reports whether a plainly admits nobody whom b does not.
+func narrows(a, b corpus.Access) bool {
+	within := func(some, all []string) bool {
+		return !slices.ContainsFunc(some, func(name string) bool { return !has(all, name) })
+	}
+	dropped := func(r corpus.Rule) bool { return !slices.ContainsFunc(a.Sections, r.Equal) }
+	return (has(b.Label.Allow, corpus.Everyone) || within(a.Label.Allow, b.Label.Allow)) && within(b.Label.Deny, a.Label.Deny) &&
+		a.Label.Classification.Rank() >= b.Label.Classification.Rank() && !slices.ContainsFunc(b.Sections, dropped)
+}
+
+func has(sorted []string, name string) bool {
+	_, ok := slices.BinarySearch(sorted, name)
+	return ok
+}
+
+func sameRules(a, b []corpus.Rule) bool { return slices.EqualFunc(a, b, corpus.Rule.Equal) }
+
+// asksAgain reports whether the item asks for no labels but those sent with r.
+func (e *edit) asksAgain(r *corpus.Revision, it *item) bool {
+	return (it.Access == nil || e.owned(*it.Access).Equal(r.Sent.Label)) && (it.Sections == nil || sameRules(it.Sections, r.Sent.Sections))
+}
+
 func (e *edit) owned(l corpus.Label) corpus.Label {
+	return owned(l, cmp.Or(e.history().Owner, e.caller.Principal))
+}
+
+// owned makes a document's label without an allow list private to its writer.
+func owned(l corpus.Label, writer string) corpus.Label {
 	if l.Allow == nil {
-		l.Allow = []string{cmp.Or(e.history().Owner, e.caller.Principal)}
+		l.Allow = []string{writer}
 	}
 	return l
 }
@@ -118,21 +167,19 @@ func (e *edit) relabel(r *corpus.Revision, next labels) {
 	}
 }
 
-// after returns the versions that are scheduled to follow r.
-func (e *edit) after(r *corpus.Revision) []*corpus.Revision {
-	return slices.DeleteFunc(slices.Collect(freshness.Scheduled(e.history(), e.tx.Now())), func(s *corpus.Revision) bool { return s.From <= r.From })
-}
-
 // carryForward gives r's new labels to the scheduled versions that shared its
 // old ones. Otherwise a tightening would lapse on the day that they begin.
-func (e *edit) carryForward(r *corpus.Revision, old corpus.Access, now labels) (err error) {
-	for _, each := range e.after(r) {
+func (e *edit) carryForward(r *corpus.Revision, old, now corpus.Access) (err error) {
+	if old.Equal(now) {
+		return nil
+	}
+	for _, each := range scheduledAfter(e.history(), r, e.now()) {
 		next := labelsOf(each)
 		if next.access.Label.Equal(old.Label) {
-			next.access.Label = now.access.Label
+			next.access.Label = now.Label
 		}
-		if slices.EqualFunc(next.access.Sections, old.Sections, corpus.Rule.Equal) && !slices.EqualFunc(old.Sections, now.access.Sections, corpus.Rule.Equal) {
-			if next.access.Sections, err = e.refit(now.access.Sections, r, each); err != nil {
+		if sameRules(next.access.Sections, old.Sections) && !sameRules(old.Sections, now.Sections) {
+			if next.access.Sections, err = e.refit(now.Sections, r, each); err != nil {
 				return err
 			}
 		}

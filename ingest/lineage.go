@@ -8,13 +8,17 @@ import (
 )
 
 // supersede makes r replace the listed documents from its start. A nil list
-// changes nothing. Only the latest revision withdraws what it leaves out, so
-// that sending a history again has no effect.
-func (e *edit) supersede(r *corpus.Revision, ids []string) error {
+// changes nothing. Only the latest version withdraws what it leaves out, and an
+// earlier one speaks only when fresh, so that sending a history again has no effect.
+func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 	h := e.history()
-	later := slices.ContainsFunc(h.Revisions, func(o *corpus.Revision) bool { return o.From > r.From && o.Withdrawn == 0 && !o.Ending() })
+	_, after := divide(h, r.From)
+	later := slices.ContainsFunc(after, stands)
+	if ids == nil || later && !fresh {
+		return nil
+	}
 	for _, id := range h.Supersedes {
-		if ids != nil && !later && !slices.Contains(ids, id) {
+		if !later && !slices.Contains(ids, id) {
 			if err := e.of(id).permit(); err != nil {
 				return err
 			}
@@ -44,17 +48,31 @@ func (e *edit) supersede(r *corpus.Revision, ids []string) error {
 // succeed records that the document is replaced, unless that closes a cycle.
 func (e *edit) succeed(s *ledger.Supersede) error {
 	seen := map[string]bool{}
+	top := len(e.of(s.By).history().Successors) == 0 // then nothing leads to it, however long the chain
 	for todo := []string{e.id}; len(todo) > 0; todo = todo[1:] {
 		if todo[0] == s.By {
 			return corpus.InvalidRequest.Errorf("%q cannot supersede %q: that would make a cycle", s.By, e.id)
 		}
-		if !seen[todo[0]] {
+		if !top && !seen[todo[0]] {
 			seen[todo[0]] = true
 			todo = append(todo, e.of(todo[0]).history().Supersedes...)
 		}
 	}
 	e.change(s)
 	return nil
+}
+
+// reschedule moves the start of the successions that the document was to begin at from.
+func (e *edit) reschedule(from, to corpus.Time) {
+	for _, id := range e.history().Supersedes {
+		old := e.of(id)
+		for _, s := range old.history().Successors {
+			if s.By == e.id && s.Withdrawn == 0 && s.From == from && from != to {
+				old.change(&ledger.Supersede{By: e.id, Withdraw: true})
+				old.change(&ledger.Supersede{By: e.id, From: to, Maker: s.Maker})
+			}
+		}
+	}
 }
 
 // claim prepares an unused id for its first entry. History may arrive in any
@@ -72,10 +90,10 @@ func (e *edit) claim() {
 
 // rename deletes the document's former self, and returns the version whose labels
 // it had. What superseded that supersedes this: a new name is not new text.
-func (e *edit) rename(from string) (*corpus.Revision, error) {
-	old := e.of(from)
-	former := old.governing(e.tx.Now().Now)
-	if from == e.id || former == nil {
+func (e *edit) rename(it *item) (*corpus.Revision, error) {
+	old := e.of(it.RenamedFrom)
+	former := governing(old.history(), e.now())
+	if old.id == e.id || former == nil || old.foreign(it) {
 		return nil, nil
 	}
 	if err := old.permit(); err != nil {

@@ -2,7 +2,9 @@ package ingest
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -13,21 +15,24 @@ import (
 
 // A Summary is what a sync needs to know of a stored document.
 type Summary struct {
-	ID        string     `json:"id"`
-	Source    string     `json:"source,omitempty"`
-	Revision  int        `json:"revision"`
-	Digest    string     `json:"digest" doc:"SHA-256 of the text, in hexadecimal."`
-	ValidFrom *time.Time `json:"valid_from,omitempty"`
+	ID         string     `json:"id"`
+	Source     string     `json:"source,omitempty"`
+	Revision   int        `json:"revision"`
+	Digest     string     `json:"digest" doc:"SHA-256 of the text, in hexadecimal."`
+	ValidFrom  *time.Time `json:"valid_from,omitempty"`
+	Relabelled bool       `json:"relabelled,omitempty" doc:"Its labels have been changed by hand."`
+	Tightened  bool       `json:"tightened,omitempty" doc:"That change plainly admits no new reader."`
+	Mark       string     `json:"mark,omitempty" doc:"An opaque digest of all that was last sent, by which dossier ingest knows what not to send again."`
 }
 
 // List returns up to limit of the documents that c may change, in order of id,
-// starting after the given one. A nil source means any. A document is listed with
-// its latest version, unless it has been deleted.
-func (w *Writer) List(c corpus.Caller, source *string, after string, limit int) []Summary {
+// starting after the given one. An empty source means any. A document is listed
+// with its latest version, unless it has been deleted.
+func (w *Writer) List(c corpus.Caller, source, after string, limit int) []Summary {
 	now := w.Ledger.Now()
 	type listed struct {
-		id string
-		*corpus.Revision
+		*corpus.History
+		latest *corpus.Revision
 	}
 	var found []listed
 	for _, h := range w.Ledger.Histories() {
@@ -40,15 +45,52 @@ func (w *Writer) List(c corpus.Caller, source *string, after string, limit int) 
 		}
 		for r = range freshness.Scheduled(h, now) {
 		}
-		if r != nil && (source == nil || r.Source == *source) && entitle.MayChange(c, h.Owner, sourceOf(h, now)) {
-			found = append(found, listed{h.ID, r})
+		if r != nil && (source == "" || r.Source == source) && entitle.MayChange(c, h.Owner, sourceOf(h, now.Now)) {
+			found = append(found, listed{h, r})
 		}
 	}
-	slices.SortFunc(found, func(a, b listed) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(found, func(a, b listed) int { return cmp.Compare(a.ID, b.ID) })
 	page := make([]Summary, min(limit, len(found)))
 	for i := range page {
-		r := found[i]
-		page[i] = Summary{r.id, r.Source, r.Number, hex.EncodeToString(r.Digest[:]), r.ValidFrom()}
+		page[i] = summarize(found[i].History, found[i].latest, now.Now)
 	}
 	return page
+}
+
+func summarize(h *corpus.History, r *corpus.Revision, now corpus.Time) Summary {
+	sent := r.Sent
+	sent.Label = owned(sent.Label, h.Owner)
+	s := Summary{
+		ID: h.ID, Source: r.Source, Revision: r.Number, Digest: hex.EncodeToString(r.Digest[:]), ValidFrom: r.ValidFrom(),
+		Relabelled: !labelsOf(r).access.Equal(sent),
+	}
+	s.Tightened = s.Relabelled && narrows(labelsOf(r).access, sent)
+	// With anything before or behind it, only a write can tell what sending it would do.
+	if r.From <= now && now < r.To && len(following(h, r, now)) == 0 {
+		s.Mark = mark(r.Content, r.Sent, h.Supersedes)
+	}
+	return s
+}
+
+// Marks returns the Digest and Mark that d would have in a Summary. If a stored
+// document has that Mark, writing d changes nothing. The converse does not hold.
+func Marks(d corpus.Document) (digest, whole string, err error) {
+	it, err := newItem(d)
+	if err != nil {
+		return "", "", err
+	}
+	sent := corpus.Access{Label: *cmp.Or(it.Access, &corpus.Label{}), Sections: it.Sections}
+	if whole = mark(it.content, sent, d.Supersedes); d.Deleted || d.RenamedFrom != "" {
+		whole = "" // neither is part of what is stored
+	}
+	return hex.EncodeToString(it.content.Digest[:]), whole, nil
+}
+
+func mark(c corpus.Content, sent corpus.Access, supersedes []string) string {
+	if !c.Dated {
+		c.From = 0
+	}
+	encoded, _ := json.Marshal([]any{c, sent, slices.Compact(slices.Sorted(slices.Values(supersedes)))}) // it has nothing that can fail
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:12])
 }

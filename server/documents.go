@@ -32,13 +32,8 @@ type AccessChange struct {
 
 func (s *Server) mountDocuments(context.Context) error {
 	route(s, op{"write-documents", "POST /documents", needs(corpus.Write), "Write or delete documents, all or nothing"},
-		func(ctx context.Context, c corpus.Caller, in *struct{ Body Batch }) (out Written, err error) {
-			if in.Body.DryRun {
-				out.Results, err = s.Writer.Rehearse(c, in.Body.Documents)
-			} else {
-				out.Results, err = s.Writer.Write(ctx, c, in.Body.Documents)
-			}
-			return out, err
+		func(ctx context.Context, c corpus.Caller, in *struct{ Body Batch }) (Written, error) {
+			return s.write(ctx, c, in.Body)
 		})
 
 	route(s, op{"list-documents", "GET /documents", needs(corpus.Write), "List the documents that the caller may change"},
@@ -47,11 +42,7 @@ func (s *Server) mountDocuments(context.Context) error {
 			After  string `query:"after"`
 			Limit  int    `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
 		}) (out Listing, _ error) {
-			var source *string
-			if in.Source != "" {
-				source = &in.Source
-			}
-			if out.Documents = s.Writer.List(c, source, in.After, in.Limit); len(out.Documents) == in.Limit {
+			if out.Documents = s.Writer.List(c, in.Source, in.After, in.Limit); len(out.Documents) == in.Limit {
 				out.Next = out.Documents[in.Limit-1].ID
 			}
 			return out, nil
@@ -64,5 +55,15 @@ func (s *Server) mountDocuments(context.Context) error {
 		}) (corpus.Access, error) {
 			return s.Writer.SetAccess(c, in.ID, in.Body.Access, in.Body.Sections)
 		})
+	s.mountFiles()
 	return nil
+}
+
+func (s *Server) write(ctx context.Context, c corpus.Caller, b Batch) (out Written, err error) {
+	if b.DryRun {
+		out.Results, err = s.Writer.Rehearse(c, b.Documents)
+	} else {
+		out.Results, err = s.Writer.Write(ctx, c, b.Documents)
+	}
+	return out, err
 }

@@ -18,10 +18,11 @@ import (
 type cli struct {
 	session
 
-	Serve   serveCmd   `cmd:"" help:"Run the server."`
-	Ingest  ingestCmd  `cmd:"" help:"Load files and folders."`
-	Context contextCmd `cmd:"" help:"Get the passages that answer a query."`
-	Status  statusCmd  `cmd:"" help:"Show the bundle, the device, counts and freshness."`
+	Serve    serveCmd    `cmd:"" help:"Run the server."`
+	Ingest   ingestCmd   `cmd:"" help:"Load files and folders, or keep in step with them."`
+	Document documentCmd `cmd:"" help:"List, read and delete documents."`
+	Context  contextCmd  `cmd:"" help:"Get the passages that answer a query."`
+	Status   statusCmd   `cmd:"" help:"Show the bundle, the device, counts and freshness."`
 
 	identityCommands
 	freshnessCommands
