@@ -9,6 +9,7 @@ import (
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/ledger"
 )
 
 // stepBytes is about how much text the index advances by at once. It bounds the
@@ -104,8 +105,8 @@ func (b *Loaded) step(ctx context.Context) error {
 			return errors.Join(corpus.LedgerUnavailable.Errorf("reading entry %d", seq), err)
 		}
 		if cut == nil {
-			if r.Withdrawn != 0 {
-				continue // only replay looks at it, and no answer of this bundle has
+			if r.Withdrawn != 0 && ledger.Bundles.At(l, r.Withdrawn, "", b.ID) == nil {
+				continue // deleted before this bundle first existed, so no rerun can need it
 			}
 			uncut = append(uncut, DraftOf(h.Tenant, r, text))
 		}

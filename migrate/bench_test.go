@@ -16,36 +16,47 @@ import (
 var reembed = bundle.Recipe{Model: corpus.Model{Dimensions: 383}}
 
 // BenchmarkQueriesDuringBackfill times whole requests from one client, in turns
-// with the backfill paused and running, so that both see the same machine.
+// with the backfill paused and running, so that both see the same machine. Steady
+// queries keep a core reserved; sparse ones must take it from the backfill each time.
 func BenchmarkQueriesDuringBackfill(b *testing.B) {
 	c := benchtest.Load(b)
 	w := &world{World: c.World(b, len(c.Passages), nil)}
 	m := w.start(reembed)
 	asked := 0
-	ask := func(into *benchtest.Latencies) {
-		for range 100 {
+	ask := func(into *benchtest.Latencies, n int, gap time.Duration) {
+		for range n {
+			time.Sleep(gap)
 			into.Time(func() { w.Ask(c.Queries[asked%len(c.Queries)].Text) })
 			asked++
-			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	ask(new(benchtest.Latencies))
+	ask(new(benchtest.Latencies), 100, 0)
 
-	var quiet, during benchtest.Latencies
-	for b.Loop() {
-		for range 5 {
-			ask(&during)
-			done := m.take("pause", nil).Done
-			eventually(b, "the step in hand", func() bool { return m.status().Done > done })
-			ask(&quiet)
-			if m.take("resume", nil).State != migrate.Backfilling {
-				b.Fatal("the corpus is too small: the backfill is over")
+	for _, load := range []struct {
+		name string
+		n    int
+		gap  time.Duration
+	}{{"steady", 100, 10 * time.Millisecond}, {"sparse", 20, 250 * time.Millisecond}} {
+		b.Run(load.name, func(b *testing.B) {
+			w.T = b
+			var quiet, during benchtest.Latencies
+			for b.Loop() {
+				for range 5 {
+					ask(&during, load.n, load.gap)
+					m.take("pause", nil)
+					time.Sleep(2 * time.Second) // for the step in hand
+					ask(&quiet, load.n, load.gap)
+					if m.take("resume", nil).State != migrate.Backfilling {
+						b.Fatal("the corpus is too small: the backfill is over")
+					}
+				}
 			}
-		}
+			quiet.Report(b, "quiet-")
+			during.Report(b, "backfill-")
+			b.ReportMetric(during.Quantile(0.95)/quiet.Quantile(0.95), "p95-ratio")
+		})
 	}
-	quiet.Report(b, "quiet-")
-	during.Report(b, "backfill-")
-	b.ReportMetric(during.Quantile(0.95)/quiet.Quantile(0.95), "p95-ratio")
+	w.T = b
 }
 
 // BenchmarkBackfillAgainstIngest embeds the same passages both ways, on an idle server.

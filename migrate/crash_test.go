@@ -190,7 +190,7 @@ func TestMigrationUnderTrafficAndKills(t *testing.T) {
 	until(func() bool { return s.Done > 0 })
 	p.crash()
 	until(func() bool { return s.State == migrate.Ready })
-	admin("POST /migrations/1/validate", migrate.Trial{Sample: 40, Tolerance: 0.2}, nil)
+	admin("POST /migrations/1/validate", migrate.Trial{Sample: 40, Tolerance: new(0.2)}, nil)
 	for _, c := range []struct {
 		step, bundle string
 		crash        bool

@@ -33,13 +33,16 @@ func (m *Migrator) derive(n int, now corpus.Moment) (questions []question, _ err
 	random := newRandom()
 	sources := shuffled(random, m.sources(now))
 	sources = sources[:min(n, len(sources))]
-	readers := m.readers(sources, now)
+	readers := make(map[string]*reader)
 	for i, s := range sources {
 		text, err := m.Ledger.Text(s.revision.Entry)
 		if errors.Is(err, corpus.NotFound) {
 			continue // erased meanwhile
 		} else if err != nil {
 			return nil, err
+		}
+		if readers[s.Tenant] == nil {
+			readers[s.Tenant] = m.readerOf(s.Tenant, sources, now)
 		}
 		reader := readers[s.Tenant]
 		var sections [][]string
@@ -74,33 +77,48 @@ type reader struct {
 	rights entitle.Rights
 }
 
-// readers returns, for each tenant, a caller with the rights of a reader of each
-// source at once, and the highest clearance that anyone there has. One user's
-// rights might reach so few documents that any embedder would find the right one.
-// Only scores leave these searches.
-func (m *Migrator) readers(sources []source, now corpus.Moment) map[string]reader {
-	names := make(map[string][]string)
+// readerOf returns a caller with the rights of a reader of each source at once, and
+// the highest clearance that anyone has. One user's rights might reach so few
+// documents that any embedder would find the right one. Only scores leave its searches.
+func (m *Migrator) readerOf(tenant string, sources []source, now corpus.Moment) *reader {
+	var labels []corpus.Label
 	for _, s := range sources {
-		allowed := [][]string{s.guard.Own.Label.Allow}
-		for _, rule := range s.guard.Own.Sections {
-			allowed = append(allowed, rule.Access.Allow)
-		}
-		for _, allow := range allowed {
-			names[s.Tenant] = append(names[s.Tenant], allow[:min(1, len(allow))]...)
-		}
-	}
-	readers := make(map[string]reader)
-	for tenant, held := range names {
-		var clearance corpus.Level
-		for name, p := range ledger.Principals.All(m.Ledger, now.Seq, tenant) {
-			if !p.Disabled && p.Clearance.Rank() > clearance.Rank() {
-				held, clearance = append(held, name), p.Clearance
+		if s.Tenant == tenant {
+			labels = append(labels, s.guard.Own.Label)
+			for _, rule := range s.guard.Own.Sections {
+				labels = append(labels, rule.Access)
 			}
 		}
-		c := corpus.Caller{Tenant: tenant, Principal: corpus.System, Groups: held}
-		readers[tenant] = reader{c, entitle.Resolve(c, m.Ledger.Directory(tenant, now.Seq))}
 	}
-	return readers
+	holding := func(names ...string) *reader {
+		c := corpus.Caller{Tenant: tenant, Principal: corpus.System, Groups: names}
+		return &reader{c, entitle.Resolve(c, m.Ledger.Directory(tenant, now.Seq))}
+	}
+	denied := make(map[string]bool)
+	for _, label := range labels {
+		for _, name := range label.Deny {
+			denied[name] = true
+		}
+	}
+	delete(denied, corpus.Everyone)
+	harmless := func(name string) bool { // deny wins, so holding more can mean reading less
+		return !slices.ContainsFunc(holding(name).rights.Names, func(name string) bool { return denied[name] })
+	}
+
+	var names []string
+	for _, label := range labels {
+		if i := slices.IndexFunc(label.Allow, harmless); i >= 0 {
+			names = append(names, label.Allow[i])
+		}
+	}
+	var clearance corpus.Level
+	for name, p := range ledger.Principals.All(m.Ledger, now.Seq, tenant) {
+		if !p.Disabled && p.Clearance.Rank() > clearance.Rank() && harmless(name) {
+			names, clearance = append(names, name), p.Clearance
+		}
+	}
+	slices.Sort(names)
+	return holding(slices.Compact(names)...)
 }
 
 const (

@@ -1,9 +1,11 @@
 package migrate_test
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/migrate"
@@ -257,6 +260,50 @@ func TestEndingFreesOnlyWhatIsUnused(t *testing.T) {
 		if checks := w.check(); len(folders) != 1 || bundles != 1 || left != vectors || len(checks[0].Problems) > 0 {
 			t.Errorf("%+v: %d indexes, cuts of %d bundles, %d vectors of %d; %+v", c, len(folders), bundles, left, vectors, checks)
 		}
+	}
+}
+
+func TestManifestsOutliveTheirBundle(t *testing.T) {
+	w := newWorld(t)
+	first := w.Ask("when is honey harvested")
+	w.Put(corpus.Document{ID: "bees", Deleted: true})
+	for _, c := range []struct {
+		tokens int
+		rerun  audit.Rerun
+	}{{32, audit.NotPossible}, {254, audit.Same}} { // the second is the first bundle again
+		m := w.start(chunksOf(c.tokens))
+		m.take("cutover", force)
+		m.take("retire", nil)
+		var replay audit.Replay
+		w.Do("POST /manifests/"+first.Manifest+"/replay", nil, &replay)
+		if !shows(first, "Honey") || replay.Context != first.Context || replay.Rerun != c.rerun {
+			t.Errorf("with chunks of %d: %+v", c.tokens, replay)
+		}
+	}
+}
+
+func TestErasureReachesAPausedBundle(t *testing.T) {
+	w := newWorld(t)
+	w.Put(servertest.Doc("trams", "Quillfeather trams leave at dawn."))
+	m := w.start(bundle.Recipe{Model: corpus.Model{Dimensions: 128}})
+	m.await(migrate.Ready)
+	m.take("pause", nil)
+	w.Restart() // which writes out both indexes
+	w.Do("POST /erasures", map[string]any{"document": "trams"}, nil)
+
+	err := filepath.WalkDir(w.Dir, func(path string, _ fs.DirEntry, err error) error {
+		if raw, _ := os.ReadFile(path); bytes.Contains(bytes.ToLower(raw), []byte("quillfeath")) {
+			t.Errorf("%s still has the text", path)
+		}
+		return err
+	})
+	if vectors := w.sql("SELECT count(*) FROM vectors"); err != nil || vectors != 2*12 {
+		t.Errorf("%d vectors are left: %v", vectors, err)
+	}
+	m.take("resume", nil)
+	m.take("cutover", force)
+	if shows(w.Ask("trams", servertest.NoFloor), "dawn") {
+		t.Error("the new bundle shows erased text")
 	}
 }
 

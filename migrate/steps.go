@@ -65,20 +65,18 @@ func (m *Migrator) Start(ctx context.Context, c corpus.Caller, r bundle.Recipe) 
 
 // Pause stops the backfill, once the few revisions in hand are done, until Resume.
 func (m *Migrator) Pause(c corpus.Caller, id string) error {
-	return m.take(c, id, pausing, func(record *Migration, lineup *corpus.Lineup) error {
+	return m.rearrange(c, id, pausing, func(record *Migration, lineup *corpus.Lineup) {
 		record.State, lineup.Paused = Paused, true
-		return nil
 	})
 }
 
 // Resume goes on with a paused backfill, or tries a failed one again at once.
 func (m *Migrator) Resume(c corpus.Caller, id string) error {
-	return m.take(c, id, resuming, func(record *Migration, lineup *corpus.Lineup) error {
+	return m.rearrange(c, id, resuming, func(record *Migration, lineup *corpus.Lineup) {
 		record.State, lineup.Paused = Backfilling, false
 		if to := m.Bundles.Get(record.To); to != nil {
 			to.Retry()
 		}
-		return nil
 	})
 }
 
@@ -91,10 +89,17 @@ func (m *Migrator) Cancel(c corpus.Caller, id string) error {
 func (m *Migrator) Retire(c corpus.Caller, id string) error { return m.end(c, id, retiring, Retired) }
 
 func (m *Migrator) end(c corpus.Caller, id string, r rule, state State) error {
+	return m.rearrange(c, id, r, func(record *Migration, lineup *corpus.Lineup) {
+		record.State, *lineup = state, corpus.Lineup{Live: lineup.Live}
+	})
+}
+
+// rearrange takes a step that leaves the live bundle alone, and loads or frees the other.
+func (m *Migrator) rearrange(c corpus.Caller, id string, r rule, change func(*Migration, *corpus.Lineup)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	err := m.take(c, id, r, func(record *Migration, lineup *corpus.Lineup) error {
-		record.State, *lineup = state, corpus.Lineup{Live: lineup.Live}
+		change(record, lineup)
 		return nil
 	})
 	if err != nil {

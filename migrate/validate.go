@@ -17,7 +17,7 @@ type Trial struct {
 	Queries    []Judged `json:"queries,omitempty" maxItems:"10000" doc:"Run with the caller's rights, which needs scope read. Without them, queries are derived from the corpus."`
 	OnBehalfOf string   `json:"on_behalf_of,omitempty" doc:"Run the judged queries with this user's rights. Needs scope delegate."`
 	Sample     int      `json:"sample,omitempty" minimum:"0" maximum:"10000" doc:"How many queries to derive. 400 unless given."`
-	Tolerance  float64  `json:"tolerance,omitempty" minimum:"0" maximum:"0.5" doc:"The loss that is accepted in each measure. 0.05 unless given."`
+	Tolerance  *float64 `json:"tolerance,omitempty" minimum:"0" maximum:"0.5" doc:"The loss that is accepted in each measure. 0.05 unless given."`
 }
 
 // A Judged is a query and the documents that answer it.
@@ -88,11 +88,14 @@ type question struct {
 
 // Validate compares a migration's bundles, and records the verdict.
 func (m *Migrator) Validate(ctx context.Context, c corpus.Caller, id string, t Trial) error {
+	if t.Queries == nil && t.OnBehalfOf != "" || t.Queries != nil && t.Sample != 0 {
+		return corpus.InvalidRequest.Errorf("on_behalf_of goes only with judged queries, and sample only without them")
+	}
 	bundles, now, err := m.level(ctx, id, validating)
 	if err != nil {
 		return err
 	}
-	v := &Validation{Judged: t.Queries != nil, Tolerance: cmp.Or(t.Tolerance, defaultTolerance)}
+	v := &Validation{Judged: t.Queries != nil, Tolerance: *cmp.Or(t.Tolerance, new(defaultTolerance))}
 	var questions []question
 	if v.Judged {
 		questions, err = m.answerable(c, t, now)
@@ -107,7 +110,12 @@ func (m *Migrator) Validate(ctx context.Context, c corpus.Caller, id string, t T
 
 	// The vector leg is judged alone too, since BM25 hides a broken embedder.
 	for _, mode := range []corpus.Mode{corpus.Vector, corpus.Hybrid} {
-		rankings, err := m.rank(ctx, bundles, now, mode, questions)
+		// Many passages are asked for to get many candidates, some of one document.
+		req := corpus.Request{Budget: 10_000, MaxPassages: 3 * depth, Mode: mode, MinRelevance: new(0.0)}
+		if mode == corpus.Hybrid && v.Judged {
+			req.MinRelevance = nil // a floor that drops real answers is a loss too
+		}
+		rankings, err := m.rank(ctx, bundles, now, req, questions)
 		if err != nil {
 			return err
 		}
@@ -155,12 +163,7 @@ func (m *Migrator) answerable(c corpus.Caller, t Trial, now corpus.Moment) (ques
 
 // rank returns, for each bundle and question, the documents found. Chunks of
 // different sizes cannot be compared, but their documents can.
-func (m *Migrator) rank(ctx context.Context, bundles pair, now corpus.Moment, mode corpus.Mode, questions []question) (rankings [2][][]string, _ error) {
-	// Many passages are asked for to get many candidates, some of one document.
-	req := corpus.Request{Budget: 1000, MaxPassages: 3 * depth, Mode: mode}
-	if mode == corpus.Vector {
-		req.MinRelevance = new(0.0) // hybrid keeps each bundle's floor, as its callers do
-	}
+func (m *Migrator) rank(ctx context.Context, bundles pair, now corpus.Moment, req corpus.Request, questions []question) (rankings [2][][]string, _ error) {
 	for _, q := range questions {
 		req.Query = q.Query
 		for side, b := range bundles {

@@ -32,7 +32,7 @@ func TestGatePassesASoundChange(t *testing.T) {
 	// The latest validation decides.
 	mustMention(t, m.validate(migrate.Trial{Queries: judged[:5]}, migrate.Inconclusive).Reason, "too little data")
 	m.refused(corpus.NotValidated, "cutover", nil)
-	m.validate(migrate.Trial{Queries: judged, Tolerance: 0.25}, migrate.Passed)
+	m.validate(migrate.Trial{Queries: judged, Tolerance: new(0.25)}, migrate.Passed)
 	if s := m.take("cutover", force); s.Steps[len(s.Steps)-1].Forced {
 		t.Error("a cutover through an open gate is on record as forced")
 	}
@@ -73,6 +73,19 @@ func TestGateFailsABrokenEmbedder(t *testing.T) {
 	m.validate(migrate.Trial{Queries: judged, OnBehalfOf: "user:rita"}, migrate.Worse)
 	operator := w.NewKey(identity.KeyRequest{Principal: "user:rita", Scopes: []corpus.Scope{corpus.Operate}})
 	operator.Refused(corpus.Forbidden, "POST "+m.path+"/validate", migrate.Trial{Queries: judged})
+}
+
+func TestDerivedQueriesReachEveryLabel(t *testing.T) {
+	w := newWorld(t)
+	w.Join("user:tim", "temps")
+	documents, _ := subjects()
+	for i, d := range documents {
+		documents[i].Access = &corpus.Label{Allow: []string{"user:tim", "user:" + d.ID}, Deny: []string{"group:temps"}}
+	}
+	w.Put(append(documents, servertest.Doc("rota", "Temporary staff sign the paper rota at the gate.", "group:temps"))...)
+	if v := w.start(bundle.Recipe{Language: "de"}).take("validate", migrate.Trial{Sample: 48}).Validation; v.Queries < 44 || v.Comparisons[0].Old < 0.9 {
+		t.Errorf("%+v", v)
+	}
 }
 
 func TestGateNeedsEnoughDocuments(t *testing.T) {

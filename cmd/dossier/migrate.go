@@ -214,10 +214,10 @@ func (c *migrateStepCmd) Run(ctx context.Context, s *session, command *kong.Cont
 }
 
 type trialFlags struct {
-	Judged    string  `type:"existingfile" help:"Judged queries, a JSON object on each line: {\"query\": \"...\", \"relevant\": {\"DOCUMENT\": 1}}." placeholder:"FILE"`
-	As        string  `help:"Run the judged queries with this user's rights." placeholder:"user:ID"`
-	Sample    int     `help:"Without --judged: how many queries to derive from the corpus." placeholder:"400"`
-	Tolerance float64 `help:"The loss to accept in each measure." placeholder:"0.05"`
+	Judged    string   `type:"existingfile" help:"Judged queries, a JSON object on each line: {\"query\": \"...\", \"relevant\": {\"DOCUMENT\": 1}}." placeholder:"FILE"`
+	As        string   `help:"Run the judged queries with this user's rights." placeholder:"user:ID"`
+	Sample    int      `help:"Without --judged: how many queries to derive from the corpus." placeholder:"400"`
+	Tolerance *float64 `help:"The loss to accept in each measure." placeholder:"0.05"`
 }
 
 func (f *trialFlags) trial() (migrate.Trial, error) {

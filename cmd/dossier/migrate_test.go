@@ -1,0 +1,64 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestMigrateCommands(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) string {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	t.Setenv("DOSSIER_DATA", filepath.Join(dir, "data"))
+	few, malformed := write("few", `{"query": "leave", "relevant": {"nowhere": 1}}`), write("malformed", `{"question": "leave"}`)
+	args, stdout, stderr := os.Args, os.Stdout, os.Stderr
+	defer func() { os.Args, os.Stdout, os.Stderr = args, stdout, stderr }()
+
+	for _, c := range []struct {
+		line string
+		exit exitCode
+		says string
+	}{
+		{"ingest ../../examples/handbook --allow everyone", 0, ""},
+		{"migrate status", exitFailed, "no migration"},
+		{"migrate plan --chunk-tokens 128", 0, "to embed"},
+		{"migrate plan --device cuda:99", exitFailed, "CUDA"},
+		{"migrate run --dimensions 4 --sample 60", exitWorse, "vector ndcg@10"},
+		{"migrate cutover", exitFailed, "not_validated"},
+		{"migrate start --chunk-tokens 128", exitFailed, "must end first"},
+		{"migrate cancel", 0, "1, cancelled"},
+		{"migrate start --chunk-tokens 128", 0, "no server has this folder open"},
+		{"migrate pause", 0, "2, paused"},
+		{"migrate status --wait", exitFailed, "2, paused"},
+		{"migrate run --chunk-tokens 128 --judged " + malformed, exitFailed, "query 1"},
+		{"migrate run --chunk-tokens 128 --judged " + few, exitInconclusive, "too little data"},
+		{"context holidays", 0, "manifest"},
+		{"migrate run --chunk-tokens 128 --sample 100 --tolerance 0.2", 0, "1 requests"},
+		{"migrate run --chunk-tokens 128", 0, "live already"},
+		{"context holidays --chunk-tokens 254", exitFailed, "bundle_mismatch"},
+		{"ingest ../../examples/handbook --dimensions 4", exitFailed, "bundle_mismatch"},
+		{"status --check", 0, "2, live"},
+		{"migrate rollback 2 --json", 0, `"state": "rolled_back"`},
+		{"migrate cutover", 0, "2, live"},
+		{"migrate run --chunk-tokens 128 --retire", 0, "2, retired"},
+		{"migrate list", 0, "cancelled"},
+	} {
+		output, err := os.Create(filepath.Join(dir, "output"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		os.Args, os.Stdout, os.Stderr = strings.Fields("dossier "+c.line), output, output
+		exit := run()
+		_ = output.Close()
+		if said, _ := os.ReadFile(output.Name()); exit != c.exit || !strings.Contains(string(said), c.says) {
+			t.Fatalf("dossier %s: want exit %d and %q, got exit %d and\n%s", c.line, c.exit, c.says, exit, said)
+		}
+	}
+}
