@@ -222,6 +222,9 @@ func (l labelling) add(e *ledger.Entry, memberships map[string]*corpus.Principal
 	if r := opened[ledger.Revise](e, ledger.KindRevision); r != nil {
 		l[e.Seq] = labelled{e.Subject, e.Seq, r.Access}
 	} else if r := opened[ledger.Relabel](e, ledger.KindAccess); r != nil {
+		if l[r.Revision].document != e.Subject {
+			return errors.New("the revision that it labels is missing")
+		}
 		l[r.Revision] = labelled{e.Subject, e.Seq, r.Access}
 	} else if p := opened[corpus.Principal](e, ledger.Principals.Kind); p != nil {
 		memberships[e.Subject] = p
