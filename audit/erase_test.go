@@ -1,10 +1,14 @@
 package audit_test
 
 import (
+	"bytes"
+	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +18,6 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index/vec"
-	"github.com/dossier/dossier/ledger"
 	"github.com/dossier/dossier/retrieve"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
@@ -35,16 +38,22 @@ func vectorTraces(w *servertest.World, id string) (traces [][]byte) {
 	return traces
 }
 
-// queryTrace returns a piece of a manifest's query vector, as it is stored.
-func queryTrace(w *servertest.World, r retrieve.Reply) []byte {
-	vector := must(must(w.Ledger.Record("default", ledger.KindManifest, r.Manifest)).Manifest()).Detail.Vector
-	for ; len(vector) >= 24; vector = vector[24:] { // compression may have split the first
-		if len(holding(w.T, w.Dir, vector[:24])) > 0 {
-			return vector[:24]
+// detailTraces returns pieces of every record's detail that has some words, as it
+// is stored: compressed, so that a search for the words would miss it.
+func detailTraces(w *servertest.World, words string) (traces [][]byte) {
+	db := must(sql.Open("sqlite3", filepath.Join(w.Dir, "records.db")))
+	defer func() { _ = db.Close() }()
+	for r := range w.Ledger.Records(0, w.Ledger.LastRecord()) {
+		if bytes.Contains(r.Detail.Body, []byte(words)) {
+			var stored []byte
+			must(0, db.QueryRow("SELECT detail FROM records WHERE seq = $1", r.Seq).Scan(&stored))
+			traces = append(traces, stored[:32], stored[len(stored)/2:][:32])
 		}
 	}
-	w.T.Fatal("the query's vector is not to be found on disk")
-	return nil
+	if len(holding(w.T, w.Dir, traces...)) == 0 {
+		w.T.Fatalf("no record on disk has %q", words)
+	}
+	return traces
 }
 
 func TestErasureLeavesNoByteEvenAfterACrash(t *testing.T) {
@@ -64,7 +73,7 @@ func TestErasureLeavesNoByteEvenAfterACrash(t *testing.T) {
 	}
 	standby(w)
 	shown, unrelated := alice.Ask("does Quillfeather have gout", noFloor), alice.Ask("parking", lexical)
-	traces := append(vectorTraces(w, "x"), queryTrace(w, shown), []byte("uillfeath"), []byte("yxwort"))
+	traces := slices.Concat(vectorTraces(w, "x"), detailTraces(w, "Quillfeather"), [][]byte{[]byte("uillfeath"), []byte("yxwort")})
 	w.Restart() // the indexes are on disk
 	if files := holding(t, w.Dir, traces...); len(files) < 4 {
 		t.Fatalf("before the erasure, only %v have traces", files)
@@ -153,8 +162,10 @@ func TestErasureOutrunsRequests(t *testing.T) {
 		<-asking
 		w.Do("POST /erasures", audit.Subject{Document: d.ID}, nil)
 		askers.Wait()
-		if files := holding(t, w.Dir, []byte("uillfeath")); len(files) > 0 {
-			t.Fatalf("round %d: traces are left in %v", round, files)
+		for r := range w.Ledger.Records(0, w.Ledger.LastRecord()) {
+			if bytes.Contains(r.Detail.Body, []byte(d.Title)) {
+				t.Fatalf("round %d: record %d has the erased title", round, r.Seq)
+			}
 		}
 	}
 	intact(t, w.Dir)
@@ -165,9 +176,9 @@ func TestErasingAPrincipal(t *testing.T) {
 	alice, bob := w.Reader("alice"), w.Reader("bob")
 	w.Put(doc("leave", "Sick leave needs a note."))
 	hers, his := alice.Ask("sick leave for Quillfeather", noFloor), bob.Ask("sick leave", noFloor)
-	delegated := w.Ask("Quillfeather leave", noFloor, func(r *corpus.Request) { r.OnBehalfOf = "user:alice" })
+	w.Ask("Quillfeather leave", noFloor, func(r *corpus.Request) { r.OnBehalfOf = "user:alice" })
 	alice.Refused(corpus.NotFound, "GET /documents/Quillfeather", nil)
-	traces := [][]byte{[]byte("uillfeath"), queryTrace(w, hers), queryTrace(w, delegated)}
+	traces := detailTraces(w, "Quillfeather")
 
 	receipt := get[audit.Receipt](w.User, "POST /erasures", audit.Subject{Principal: "user:alice"})
 	if files := holding(t, w.Dir, traces...); len(files) > 0 || receipt.Records != 3 {

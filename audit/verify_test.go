@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/golang/snappy"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/corpus"
@@ -18,6 +18,8 @@ import (
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
 )
+
+func compress(plain []byte) []byte { return must(zstd.NewWriter(nil)).EncodeAll(plain, nil) }
 
 // everyKind returns a stopped server that has stored a row of every kind.
 func everyKind(t *testing.T) *servertest.World {
@@ -84,7 +86,7 @@ func TestVerifyNamesEveryAlteredRow(t *testing.T) {
 		caught("records.db", "DELETE FROM records"+where, name+"is missing")
 		caught("records.db", "UPDATE records SET recorded = recorded + 1"+where, name)
 		caught("records.db", "UPDATE records SET body = x'00'"+where, name)
-		caught("records.db", "UPDATE records SET detail = $1, detail_digest = $2"+where, name, snappy.Encode(nil, forged.Body), forged.Digest)
+		caught("records.db", "UPDATE records SET detail = $1, detail_digest = $2"+where, name, compress(forged.Body), forged.Digest)
 		if !r.Detail.Erased() {
 			caught("records.db", "UPDATE records SET detail = NULL, purged = (SELECT max(purged) FROM records)"+where, name)
 			caught("records.db", "UPDATE records SET body = NULL, detail = NULL, purged = (SELECT purged FROM records WHERE seq = 1)"+where, name)
@@ -149,7 +151,7 @@ func TestReplayTellsTampering(t *testing.T) {
 		{"records.db", "UPDATE records SET body = detail", nil},
 		{"records.db", "UPDATE records SET detail = NULL", nil},
 		{"records.db", "UPDATE records SET body = NULL, detail = NULL", nil},
-		{"records.db", "UPDATE records SET detail = $1, detail_digest = $2", []any{snappy.Encode(nil, forged.Body), forged.Digest}},
+		{"records.db", "UPDATE records SET detail = $1, detail_digest = $2", []any{compress(forged.Body), forged.Digest}},
 	} {
 		w.Dir = snapshot(t, original)
 		alter(t, w.Dir, c.file, c.statement, c.args...)

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/golang/snappy"
-
 	"github.com/dossier/dossier/corpus"
 )
 
@@ -64,7 +62,7 @@ func (l *Ledger) AppendManifest(m *corpus.Manifest) (err error) {
 
 func (l *Ledger) append(tenant, kind string, body, detail any, cites []corpus.Shown) (string, error) {
 	r := &pending{Record: Record{Tenant: tenant, Kind: kind, Body: Seal(body), Detail: Seal(detail)}, cites: cites}
-	r.body, r.detail = snappy.Encode(nil, r.Body.Body), snappy.Encode(nil, r.Detail.Body)
+	r.body, r.detail = compress(r.Body.Body), compress(r.Detail.Body)
 	if err := l.appends.do(r); err != nil {
 		return "", err
 	}
@@ -146,24 +144,6 @@ func (s *Store) selectRecords(clauses string, args ...any) iter.Seq2[*Record, er
 		return []any{&r.Seq, (*int64)(&r.Recorded), &r.Tenant, &r.Kind, &r.Body.Digest, &r.Detail.Digest,
 			(*compressed)(&r.Body.Body), (*compressed)(&r.Detail.Body), (*int64)(&r.Purged)}
 	}, "SELECT seq, recorded, tenant, kind, digest, detail_digest, body, detail, purged FROM records "+clauses, args...)
-}
-
-// compressed bytes are stored in Snappy's block format. What does not decode
-// is read as empty, which then fails its digest like any other alteration.
-type compressed []byte
-
-func (c *compressed) Scan(value any) error {
-	if value == nil {
-		return nil
-	}
-	*c = []byte{}
-	raw, _ := value.([]byte)
-	if n, err := snappy.DecodedLen(raw); err == nil && n <= 32*len(raw) { // more than the format can expand to
-		if plain, err := snappy.Decode(nil, raw); err == nil && n > 0 {
-			*c = plain
-		}
-	}
-	return nil
 }
 
 // RecordAt returns the record with a number, or nil.
