@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/embed"
 	"github.com/dossier/dossier/embed/embedtest"
@@ -18,6 +19,7 @@ import (
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index"
 	"github.com/dossier/dossier/index/vec"
+	"github.com/dossier/dossier/migrate"
 	"github.com/dossier/dossier/retrieve"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
@@ -114,6 +116,26 @@ func TestARevocationHoldsWithWarmCaches(t *testing.T) {
 			expect(false)
 		})
 	}
+}
+
+func TestARevocationHoldsInExplanationsAndAfterARollback(t *testing.T) {
+	w := servertest.New(t)
+	bob := w.Reader("bob")
+	w.Put(servertest.Doc("pay", pay))
+	explain := "POST /manifests/" + bob.Ask("top salary band").Manifest + "/explain"
+	bob.Do(explain, server.ExplainRequest{Document: "pay"}, nil)
+
+	var m migrate.Status
+	w.Do("POST /migrations", bundle.Recipe{Chunking: corpus.Chunking{MaxTokens: 64}}, &m)
+	for path := "/migrations/" + m.ID; m.State == "backfilling"; time.Sleep(5 * time.Millisecond) {
+		w.Do("GET "+path, nil, &m)
+	}
+	w.Do("POST /migrations/"+m.ID+"/cutover", server.Cutover{Force: true}, nil)
+	expectMarker(t, bob, true)
+	w.Do("PUT /documents/pay/access", server.AccessChange{Access: allow("group:hr")}, nil)
+	w.Do("POST /migrations/"+m.ID+"/rollback", nil, nil)
+	expectMarker(t, bob, false)
+	bob.Refused(corpus.NotFound, explain, server.ExplainRequest{Document: "pay"})
 }
 
 func TestRenamingARestrictedHeadingIsRefused(t *testing.T) {

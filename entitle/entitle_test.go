@@ -165,6 +165,20 @@ func TestEveryLabelOverAChunkCounts(t *testing.T) {
 	}
 }
 
+func TestAKeysSourcesCoverThePastAndThePresent(t *testing.T) {
+	open := &corpus.Access{Label: corpus.Label{Allow: []string{corpus.Everyone}}}
+	r := Resolve(corpus.Caller{Principal: "user:a", Scopes: corpus.Scopes, Sources: []string{"wiki"}}, people{}.get)
+	for g, want := range map[Guard]bool{
+		{Source: "wiki", Own: open}:                                   true,
+		{Source: "mail", Own: open}:                                   false,
+		{Source: "wiki", Own: open, Today: open, TodaySource: "mail"}: false,
+	} {
+		if r.Reads(g, nil) != want {
+			t.Errorf("%+v: readable is %v", g, !want)
+		}
+	}
+}
+
 func BenchmarkResolve(b *testing.B) {
 	dir := people{"user:a": in()}
 	for i := range 1000 {
