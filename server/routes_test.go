@@ -34,6 +34,7 @@ var routeRows = []struct {
 	{"GET /documents/{id}/access/{principal}", "admin", 404, ""},
 	{"PUT /documents/{id}/access", "write", 404, `{"access": {"allow": ["user:admin"]}}`},
 	{"POST /documents", "write", 200, `{"documents": [{"id": "plan", "deleted": true}]}`},
+	{"POST /files", "write", 422, ""},
 	{"GET /sources", "admin", 200, ""},
 	{"PUT /sources/{name}", "admin", 200, `{"untrusted": true}`},
 	{"POST /sources/{name}/synced", "write", 204, ""},
