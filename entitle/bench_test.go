@@ -76,6 +76,7 @@ func BenchmarkEntitlements(b *testing.B) {
 			later.Report(b, "later-")
 			b.ReportMetric(first.Quantile(0.5)/unrestricted.Quantile(0.5), "first/open")
 			live, _ := labelled.Bundles.Live()
+			b.ReportMetric(float64(live.Index.Stats().Segments), "segments")
 			masks := live.Index.Stats().MaskBytes
 			if b.ReportMetric(float64(masks)/(1<<20), "mask-MB"); masks > maskLimit {
 				b.Errorf("masks take %d bytes; the limit is %d", masks, maskLimit)
