@@ -10,6 +10,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/labstack/echo/v4"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -69,11 +71,12 @@ func (s *Server) refuse(ctx context.Context, err error) *Problem {
 	code := corpus.CodeOf(err)
 	switch {
 	case code != "":
+		trace.SpanFromContext(ctx).SetAttributes(attribute.String("dossier.refusal", string(code)))
 		return noted(ctx, newProblem(code, err.Error()))
 	case errors.Is(err, context.Canceled):
 		return newProblem(cancelled, "the request was cancelled")
 	}
-	s.log.ErrorContext(ctx, "a request failed", "cause", err)
+	s.log.ErrorContext(ctx, "a request failed", "cause", err, "trace", traceID(ctx))
 	return noted(ctx, newProblem(internalError, "the server failed; its log has the cause"))
 }
 

@@ -32,6 +32,18 @@ type op struct {
 
 func needs(scopes ...corpus.Scope) []corpus.Scope { return scopes }
 
+func (o op) operation() huma.Operation {
+	method, path, _ := strings.Cut(o.pattern, " ")
+	operation := huma.Operation{
+		OperationID: o.id, Method: method, Path: path, Summary: o.summary,
+		MaxBodyBytes: corpus.MaxRequestBytes, BodyReadTimeout: 5 * time.Minute,
+	}
+	for _, scope := range o.scopes {
+		operation.Security = append(operation.Security, map[string][]string{"bearer": {string(scope)}})
+	}
+	return operation
+}
+
 type reply[O any] struct{ Body O }
 
 // route serves handler at o, with O as its JSON body.
@@ -44,14 +56,7 @@ func route[I, O any](s *Server, o op, handler func(context.Context, corpus.Calle
 
 // register is route for a handler that shapes the whole reply, in huma's way.
 func register[I, O any](s *Server, o op, handler func(context.Context, corpus.Caller, *I) (*O, error)) {
-	method, path, _ := strings.Cut(o.pattern, " ")
-	operation := huma.Operation{
-		OperationID: o.id, Method: method, Path: path, Summary: o.summary,
-		MaxBodyBytes: corpus.MaxRequestBytes, BodyReadTimeout: 5 * time.Minute,
-	}
-	for _, scope := range o.scopes {
-		operation.Security = append(operation.Security, map[string][]string{"bearer": {string(scope)}})
-	}
+	operation := o.operation()
 	if len(o.scopes) > 0 {
 		operation.Middlewares = huma.Middlewares{s.guard(o)}
 	}
@@ -68,7 +73,7 @@ func (s *Server) newAPI() {
 	s.echo = echo.New()
 	s.echo.HTTPErrorHandler = s.echoProblem
 	s.echo.Pre(tidyRequest)
-	s.echo.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{LogErrorFunc: func(_ echo.Context, err error, stack []byte) error {
+	s.echo.Use(s.observer(), middleware.RecoverWithConfig(middleware.RecoverConfig{LogErrorFunc: func(_ echo.Context, err error, stack []byte) error {
 		return errors.Join(err, errors.New(string(stack)))
 	}}), unescapeParams)
 

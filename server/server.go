@@ -65,6 +65,7 @@ type Server struct {
 	closers []func() error // run last first
 
 	gate       *gate
+	monitor    *monitor
 	served     served
 	migrations migrations
 
@@ -101,6 +102,7 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 	s.newAPI()
 	for _, mount := range []func(context.Context) error{
 		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountCustody, s.mountMigrations, s.mountStatus,
+		s.mountMonitor, s.mountMetrics, s.mountMCP,
 	} {
 		if err := mount(ctx); err != nil {
 			return nil, err

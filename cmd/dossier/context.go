@@ -68,11 +68,7 @@ func (c *contextCmd) Run(ctx context.Context, s *session) error {
 type instant struct{ Time *time.Time }
 
 func (i *instant) UnmarshalText(text []byte) error {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, string(text)); err == nil {
-			i.Time = &t
-			return nil
-		}
-	}
-	return fmt.Errorf("%q must be like 2026-03-01 or 2026-03-01T09:30:00Z", text)
+	t, err := server.ParseInstant(string(text))
+	i.Time = &t
+	return err
 }

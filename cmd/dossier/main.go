@@ -22,6 +22,7 @@ type cli struct {
 	Ingest   ingestCmd   `cmd:"" help:"Load files and folders, or keep in step with them."`
 	Document documentCmd `cmd:"" help:"List, read and delete documents."`
 	Context  contextCmd  `cmd:"" help:"Get the passages that answer a query."`
+	MCP      mcpCmd      `cmd:"" name:"mcp" help:"Give an agent its tools, over MCP on standard input and output."`
 	Status   statusCmd   `cmd:"" help:"Show the bundle, the device, counts and freshness."`
 
 	identityCommands
