@@ -1,6 +1,7 @@
 package freshness
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,15 +27,17 @@ var (
 
 	// numbered words may have an edition's number after them; the other marks stand alone.
 	numbered = set("v ver version rev revision edition ed draft copy")
-	marks    = set("final old new latest current previous updated revised archived obsolete of the md txt pdf docx html")
+	marks    = set("final old new latest current previous updated revised archived obsolete md txt pdf docx html")
 
 	// records tell of one event or period, which a later one does not undo.
 	records = set(`report invoice receipt order minutes notes changelog release newsletter digest update
 		summary agenda meeting standup retrospective postmortem incident ticket transcript results`)
 
+	prepositions = set("of for on from to in at with")
+
 	date    = regexp.MustCompile(`^(?:fy)?(?:(?:19|20)\d\d(?:[-./]\d{1,4}){0,2}|(?:\d\d?[-./]){1,2}(?:19|20)\d\d|(?:19|20)\d\d[01]\d[0-3]\d)$`)
-	version = regexp.MustCompile(`^(?:(?:v|rev)\.?\d[\d.]*|\d+(?:st|nd|rd|th))$`)
-	dated   = regexp.MustCompile(`[-.](?:19|20)\d\d(?:[-.]\d\d){0,2}$`) // as a file's name may end
+	version = regexp.MustCompile(`^(?:(?:v|rev)\.?\d+(?:\.\d+)?|\d+(?:st|nd|rd|th))$`) // three parts are a program's
+	dated   = regexp.MustCompile(`[-.](?:19|20)\d\d(?:[-.]\d\d){0,2}$`)                // as a file's name may end
 )
 
 // Name returns what the editions of a document with this title have in common:
@@ -44,9 +47,9 @@ var (
 // they are its subject. If it has none, nothing tells it from the next of its
 // kind, and ok is false.
 func Name(title string) (name string, ok bool) {
-	all, kept := make([]string, 0, 16), make([]string, 0, 16)
-	var previous, last string // last says what kind of thing the document is
-	for gap, word := range words(strings.ToLower(title)) {
+	var all, kept []string
+	previous := ""
+	for gap, word := range words(strings.TrimPrefix(strings.ToLower(title), "copy of ")) {
 		all = append(all, word)
 		mark := calendar[word] || numbered[word] || marks[word]
 		if hasDigit(word) {
@@ -55,16 +58,26 @@ func Name(title string) (name string, ok bool) {
 			word = dated.ReplaceAllString(word, "")
 		}
 		if previous = word; !mark {
-			if kept = append(kept, word); !hasDigit(word) {
-				last = word
-			}
+			kept = append(kept, word)
 		}
 	}
-	if records[last] {
-		name = strings.Join(all, " ")
+	if name = strings.Join(all, " "); records[kind(kept)] {
 		return name, hasDigit(name)
 	}
-	return strings.Join(kept, " "), true
+	return cmp.Or(strings.Join(kept, " "), name), true
+}
+
+// kind returns the word of a name that says what it is: the last, or the last
+// before a preposition.
+func kind(name []string) (word string) {
+	for _, next := range name {
+		if prepositions[next] {
+			break
+		} else if !hasDigit(next) {
+			word = next
+		}
+	}
+	return word
 }
 
 // Resembles reports whether one name could be the other, changed: they share at

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/freshness"
@@ -21,14 +20,14 @@ const (
 // A shelf is the dated documents among the hits of one search, and works out
 // which are editions of which.
 type shelf struct {
-	plan      *Plan
-	verdicts  *lru.Cache[pair, verdict]
+	plan *Plan
+	*memory
 	untrusted func(*corpus.Revision) bool
 
 	editions map[corpus.Seq]*edition
 	lines    map[string][]*edition // by name, newest first; "" has the untitled
 	newest   []*edition            // all, newest first
-	firsts   []*edition            // the oldest of each name, oldest first
+	named    [][]*edition          // the lines that have a name, in a fixed order
 }
 
 // A place names a chunk.
@@ -42,36 +41,26 @@ func placeOf(c index.Chunk) place { return place{c.Revision.Entry, c.N} }
 // An edition is a dated document, as far as the caller may read it.
 type edition struct {
 	index.Chunk // that matches the query best
-	name        string
+	title
+	whole bool // it has no section rules
 
-	judged bool
-	heir   *edition // the newest edition of the same document, unless this is it
-	sure   bool     // of heir
+	judged  bool
+	heir    *edition // the newest edition of the same document, unless this is it
+	kinship kinship  // with heir
 
 	spread []index.Chunk
 }
 
 // stock fills the shelf from chunks, which are best first.
 func (s *shelf) stock(chunks []index.Chunk) {
-	type named struct {
-		name string
-		ok   bool
-	}
-	names := map[string]named{}
 	s.editions, s.lines = make(map[corpus.Seq]*edition, len(chunks)), map[string][]*edition{}
 	for _, c := range chunks {
-		r := c.Revision
-		if !r.Dated || s.editions[r.Entry] != nil {
-			continue
-		}
-		n, seen := names[r.Title]
-		if !seen {
-			n.name, n.ok = freshness.Name(r.Title)
-			names[r.Title] = n
-		}
-		if n.ok {
-			e := &edition{Chunk: c, name: n.name}
-			s.editions[r.Entry], s.newest = e, append(s.newest, e)
+		if r := c.Revision; r.Dated && s.editions[r.Entry] == nil {
+			whole := c.Guard().Uniform()
+			if t := s.titleOf(c, whole); t.ok {
+				e := &edition{Chunk: c, title: t, whole: whole}
+				s.editions[r.Entry], s.newest = e, append(s.newest, e)
+			}
 		}
 	}
 	slices.SortFunc(s.newest, func(a, b *edition) int {
@@ -83,9 +72,9 @@ func (s *shelf) stock(chunks []index.Chunk) {
 	for _, e := range s.newest {
 		s.lines[e.name] = append(s.lines[e.name], e)
 	}
-	for _, e := range slices.Backward(s.newest) {
-		if line := s.lines[e.name]; e.name != "" && e == line[len(line)-1] {
-			s.firsts = append(s.firsts, e)
+	for _, e := range s.newest {
+		if line := s.lines[e.name]; e.name != "" && e == line[0] {
+			s.named = append(s.named, line)
 		}
 	}
 }
@@ -98,56 +87,113 @@ func (s *shelf) judge(e *edition) {
 	}
 	e.judged = true
 	for _, newer := range s.suspects(e) {
-		if related, sure := s.relate(e, newer); related {
-			s.judge(newer)
-			e.heir, e.sure = cmp.Or(newer.heir, newer), sure && (newer.heir == nil || newer.sure)
+		k, heir := s.relate(e, newer), newer
+		if k == unrelated {
+			continue
+		}
+		if s.judge(newer); newer.heir != nil {
+			if k == partly && newer.kinship == surely && e.name == newer.name && s.verdict(e, newer).swapped == nil {
+				k = probably // the name is that of a document which gets reissued
+			}
+			k, heir = min(k, newer.kinship), newer.heir
+		}
+		if k > e.kinship {
+			e.kinship, e.heir = k, heir
+		}
+		if k == surely {
 			return
 		}
 	}
 }
 
+// follows reports whether n may take e's place. Untrusted text never takes that of trusted.
+func (s *shelf) follows(n, e *edition) bool {
+	return n.Revision.From > e.Revision.From && (!s.untrusted(n.Revision) || s.untrusted(e.Revision))
+}
+
+// split divides a line into the editions dated after e, and the rest.
+func split(line []*edition, e *edition) (after, rest []*edition) {
+	i := sort.Search(len(line), func(i int) bool { return line[i].Revision.From <= e.Revision.From })
+	return line[:i], line[i:]
+}
+
 // suspects returns a few newer documents that may be editions of e: of its own
-// name the newest and the next, and then those that may bear its new name.
-//
-// A change of name is believed only if the old name ends before the new begins,
-// and one of them has had editions. Names that overlap in time are two documents.
+// name the newest and the next, or else those that may bear its new name. A
+// document without a name may go with any.
 func (s *shelf) suspects(e *edition) (suspects []*edition) {
-	newer := func(n *edition) bool {
-		return n.Revision.From > e.Revision.From && (!s.untrusted(n.Revision) || s.untrusted(e.Revision))
-	}
-	line := s.lines[e.name]
-	var next *edition
-	for _, n := range line {
-		if n.Revision.From <= e.Revision.From {
-			break
-		}
-		if newer(n) && (e.name != "" && len(line) <= 4*tries || s.likeness(e.Cosine(n.Chunk)) >= akin) {
-			if next = n; len(suspects) < tries-1 {
-				suspects, next = append(suspects, n), nil
-			}
+	after, _ := split(s.lines[e.name], e)
+	few := e.name != "" && 0 < len(after) && len(after) <= 4*tries
+	if e.name == "" {
+		after, _ = split(s.newest, e)
+	} else if len(after) == 0 {
+		if suspects = s.renamings(e); len(suspects) == 0 {
+			after, _ = split(s.lines[""], e)
 		}
 	}
-	if next != nil {
-		suspects = append(suspects, next)
+	likely := func(n *edition) bool { return s.follows(n, e) && (few || s.glance(e, n)) }
+	for len(after) > 0 && len(suspects) < tries-1 {
+		if likely(after[0]) {
+			suspects = append(suspects, after[0])
+		}
+		after = after[1:]
 	}
-	if e.name == "" || line[0] != e {
-		return suspects
-	}
-	for _, n := range s.firsts {
-		if len(suspects) < tries && len(line)+len(s.lines[n.name]) > 2 && newer(n) {
-			if s.likeness(n.sample()[0].Cosine(e.sample()[0])) >= akin && freshness.Resembles(e.Revision.Title, n.Revision.Title) {
-				suspects = append(suspects, n)
-			}
+	for _, n := range slices.Backward(after) {
+		if likely(n) {
+			return append(suspects, n)
 		}
 	}
 	return suspects
 }
 
-// relate reports whether newer seems to be an edition of e, and whether that is sure.
-func (s *shelf) relate(e, newer *edition) (related, sure bool) {
+// glance reports whether two documents are alike where they match the query, or where they begin.
+func (s *shelf) glance(e, n *edition) bool {
+	return s.likeness(e.Cosine(n.Chunk)) >= akin || s.likeness(e.sample()[0].Cosine(n.sample()[0])) >= akin
+}
+
+// renamings returns the documents that may carry e on under another name.
+//
+// Two names are two documents, unless their history says otherwise: one ends
+// before a like one begins, and one of them has had editions; or one fills a gap
+// in the other, and its text leads up to what follows the gap.
+func (s *shelf) renamings(e *edition) (suspects []*edition) {
+	ours := s.lines[e.name]
+	for _, theirs := range s.named {
+		after, before := split(theirs, e)
+		if len(after) == 0 || len(ours)+len(theirs) < 3 || len(suspects) == tries {
+			continue
+		}
+		n := after[len(after)-1]
+		if !s.follows(n, e) || !s.glance(e, n) {
+			continue
+		}
+		if len(before) == 0 && freshness.Resembles(e.text, n.text) ||
+			len(before) > 0 && before[0].Revision.From < ours[len(ours)-1].Revision.From && s.verdict(e, n).likeness > s.verdict(before[0], n).likeness {
+			suspects = append(suspects, n)
+		}
+	}
+	return suspects
+}
+
+// coexisted reports whether newer already had an edition that was not e's when
+// e was written. They are then two documents that share a name.
+func (s *shelf) coexisted(e, newer *edition) bool {
+	_, rest := split(s.lines[newer.name], e)
+	return slices.ContainsFunc(rest[:min(len(rest), tries)], func(o *edition) bool {
+		return o != e && s.verdict(o, newer).kinship == surely && s.verdict(o, e).kinship < probably
+	})
+}
+
+// relate returns the kinship of e and newer, to this query.
+func (s *shelf) relate(e, newer *edition) kinship {
 	v := s.verdict(e, newer)
 	asked := func(name string) bool { return freshness.Mentions(strings.ToLower(s.plan.Request.Query), name) }
-	return v.related && !slices.ContainsFunc(v.swapped, asked), v.sure && sameKeeper(e, newer)
+	switch {
+	case slices.ContainsFunc(v.swapped, asked), v.kinship == partly && e.name != "" && s.coexisted(e, newer):
+		return unrelated
+	case v.kinship == surely && !sameKeeper(e, newer):
+		return probably
+	}
+	return v.kinship
 }
 
 // sameKeeper reports whether two documents come from one place and writer, and

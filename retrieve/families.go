@@ -67,7 +67,7 @@ func (r *Retriever) families(p *Plan, scope *index.Scope, found index.Result, te
 		return candidates, nil, nil
 	}
 
-	f := &familySearch{shelf: shelf{plan: p, verdicts: r.remembered(), untrusted: untrusted}, scope: scope, found: found, terms: terms, candidates: candidates}
+	f := &familySearch{shelf: shelf{plan: p, memory: r.memory(), untrusted: untrusted}, scope: scope, found: found, terms: terms, candidates: candidates}
 	f.chunks = make([]index.Chunk, len(found.Hits))
 	for i, hit := range found.Hits {
 		if c, ok := scope.Chunk(hit.Row); ok {
@@ -106,7 +106,7 @@ func (f *familySearch) unmask() {
 				original, highest = hit, likeness
 			}
 		}
-		if original.Revision != nil && (highest >= twin || rewords(original, c.chunk)) {
+		if original.Revision != nil && rewords(original, c.chunk) {
 			f.yieldings = append(f.yieldings, yielding{from: c, to: f.include(original, c), imitates: true})
 		}
 	}
@@ -136,15 +136,15 @@ func (f *familySearch) pool() []index.Chunk {
 		}
 	}
 	for _, i := range best { // in any order, as each is of another document
-		if pool = append(pool, f.chunks[i]); f.likeness(typical.Cosine(f.chunks[i])) >= twin {
+		if pool = append(pool, f.chunks[i]); f.likeness(typical.Cosine(f.chunks[i])) >= near {
 			alike++
 		}
 	}
 	if alike < crowd || !typical.Revision.Dated {
 		return pool
 	}
-	unrelated, known := f.plan.Bundle.Calibration.Unrelated, len(pool)
-	for _, row := range typical.Newest(rescued, unrelated+float32(akin*(1-unrelated))) {
+	zero, known := f.plan.Bundle.Calibration.Unrelated, len(pool)
+	for _, row := range typical.Newest(rescued, zero+float32(akin*(1-zero))) {
 		if c, ok := f.scope.Chunk(row); ok {
 			pool = append(pool, c)
 		}
@@ -170,13 +170,17 @@ func (f *familySearch) retire(candidates []*candidate) (err error) {
 			}
 		}
 		successor, cosine := e.heir.Nearest(c.chunk)
+		likeness := f.likeness(cosine)
+		if e.kinship == partly && likeness < near && (likeness < akin || !rewords(c.chunk, successor)) {
+			continue
+		}
 		kept := f.match(successor.Around()...)
 		lost := f.match(c.chunk).Without(kept)
 		y := yielding{from: c, asked: f.asked(e, lost, kept)}
-		if f.likeness(cosine) >= akin {
+		if likeness >= akin {
 			y.to = f.include(successor, c)
 		}
-		if f.retired++; e.sure && y.to != nil && !y.asked && lost.Len() == 0 {
+		if f.retired++; e.kinship == surely && y.to != nil && !y.asked && lost.Len() == 0 {
 			c.Fate = corpus.OlderVersion
 			y.to.inherit(c)
 		} else {

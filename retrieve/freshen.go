@@ -1,6 +1,7 @@
 package retrieve
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -52,21 +53,18 @@ func giveWay(yieldings []yielding) {
 		return
 	}
 	slices.SortStableFunc(yieldings, yielding.compare)
-	ceilings := map[*candidate]float32{}
+	ceilings, overtaken := map[*candidate]float32{}, map[*candidate]bool{}
 	for _, y := range yieldings {
 		switch {
-		case y.to == nil && !y.asked:
-			y.from.Score *= discount
+		case y.to == nil && y.asked:
 		case y.to == nil:
-		case y.asked:
+			y.from.Score *= discount
+		case y.asked && !overtaken[y.to]: // of several that the query asks for, only the newest goes first
+			overtaken[y.to] = true
 			y.from.Score = max(y.from.Score, y.to.Score)
 			y.to.Score = min(y.to.Score, math.Nextafter32(y.from.Score, 0))
 		default:
-			ceiling, ok := ceilings[y.to]
-			if !ok {
-				ceiling = y.to.Score
-			}
-			ceilings[y.to] = discount * ceiling
+			ceilings[y.to] = discount * cmp.Or(ceilings[y.to], y.to.Score)
 			y.from.Score = min(y.from.Score, ceilings[y.to])
 		}
 	}

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/bundle"
 	"github.com/dossier/dossier/corpus"
@@ -31,8 +29,8 @@ type Retriever struct {
 	Bundles  *bundle.Set
 	Reranker func(context.Context) (Reranker, error) // called by each request that reranks
 
-	once     sync.Once
-	verdicts *lru.Cache[pair, verdict]
+	once       sync.Once
+	remembered memory
 }
 
 // A Reply is what the caller gets.

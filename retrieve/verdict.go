@@ -1,6 +1,7 @@
 package retrieve
 
 import (
+	"math"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -12,92 +13,137 @@ import (
 
 // Likeness is a cosine on a scale from 0, for unrelated text, to 1.
 const (
-	akin = 0.7  // the likeness of two chunks that may be one passage
-	near = 0.78 // that may be, though their documents have different names
-	twin = 0.85 // that are, however they are worded, if their documents have one name
+	akin  = 0.7  // the likeness of two chunks that may be one passage
+	moved = 0.75 // the mean likeness of a document to itself under another name
+	near  = 0.8  // and that are, however they are worded, if their documents have one name
 
 	reworded = 0.5 // the share of a chunk's wording that a rewording keeps
 )
 
 func (s *shelf) likeness(cosine float32) float32 {
-	unrelated := s.plan.Bundle.Calibration.Unrelated
-	return (cosine - unrelated) / (1 - unrelated)
+	zero := s.plan.Bundle.Calibration.Unrelated
+	return (cosine - zero) / (1 - zero)
 }
 
-// A verdict says whether the text of one document is an edition of another's.
+// A kinship says how far an older document is an edition of a newer.
+type kinship int
+
+const (
+	unrelated kinship = iota
+	partly            // some passages are; nothing is said of the others
+	probably
+	surely
+)
+
+// A verdict is the kinship of two texts.
 type verdict struct {
-	related, sure bool
-	swapped       []string // names that make them siblings instead, to a query that has one
+	kinship
+	likeness float32  // the mean, from the older one's samples to their nearest
+	swapped  []string // names that make them siblings instead, to a query that has one
 }
 
-// A pair is an older and a newer revision, as one bundle cuts them.
+// A title is what a document is called, and its freshness.Name.
+type title struct {
+	text, name string
+	ok         bool
+}
+
+// A pair is an older and a newer revision, or just one, as a bundle cuts them.
 type pair struct {
 	bundle       string
 	older, newer corpus.Seq
 }
 
-// remembered returns the verdicts on pairs that every reader sees whole.
-func (r *Retriever) remembered() *lru.Cache[pair, verdict] {
-	r.once.Do(func() { r.verdicts, _ = lru.New[pair, verdict](1 << 16) }) // fails only for a size below 1
-	return r.verdicts
+// A memory holds what has been worked out from revisions that every reader sees
+// whole. Under section rules it would depend on the reader, and is not kept.
+type memory struct {
+	titles   *lru.Cache[pair, title]
+	verdicts *lru.Cache[pair, verdict]
 }
 
-// verdict is compare, remembered. With section rules the verdict depends on what
-// the caller may read, so it is neither kept nor looked up.
-func (s *shelf) verdict(e, newer *edition) verdict {
-	if !e.Guard().Uniform() || !newer.Guard().Uniform() {
-		return s.compare(e, newer)
+func (r *Retriever) memory() *memory {
+	r.once.Do(func() { // lru.New fails only for a size below 1
+		r.remembered.titles, _ = lru.New[pair, title](1 << 16)
+		r.remembered.verdicts, _ = lru.New[pair, verdict](1 << 16)
+	})
+	return &r.remembered
+}
+
+func recall[V any](cache *lru.Cache[pair, V], key pair, whole bool, work func() V) V {
+	if !whole {
+		return work()
 	}
-	key := pair{s.plan.Bundle.ID, e.Revision.Entry, newer.Revision.Entry}
-	v, ok := s.verdicts.Get(key)
+	v, ok := cache.Get(key)
 	if !ok {
-		v = s.compare(e, newer)
-		s.verdicts.Add(key, v)
+		v = work()
+		cache.Add(key, v)
 	}
 	return v
 }
 
-// compare asks three things, the cheapest first: whether most of e has a like
-// passage in newer, whether the likest keeps its wording, and whether their
-// openings are about the same subject.
+// titleOf returns the title of c's revision, or else a heading that is over all of it.
+func (s *shelf) titleOf(c index.Chunk, whole bool) title {
+	return recall(s.titles, pair{bundle: s.plan.Bundle.ID, older: c.Revision.Entry}, whole, func() title {
+		t := title{text: c.Revision.Title}
+		if t.text == "" {
+			all := c.Spread(math.MaxInt)
+			if first, last := all[0].Piece().Headings, all[len(all)-1].Piece().Headings; len(first) > 0 && len(last) > 0 && first[0] == last[0] {
+				t.text = first[0]
+			}
+		}
+		t.name, t.ok = freshness.Name(t.text)
+		return t
+	})
+}
+
+func (s *shelf) verdict(e, newer *edition) verdict {
+	key := pair{s.plan.Bundle.ID, e.Revision.Entry, newer.Revision.Entry}
+	return recall(s.verdicts, key, e.whole && newer.whole, func() verdict { return s.compare(e, newer) })
+}
+
+// compare asks three things, the cheapest first: how much of e has a like passage
+// in newer, whether the likest keeps its wording, and whether their openings are
+// about the same subject.
 func (s *shelf) compare(e, newer *edition) verdict {
-	namesakes, least := e.name == newer.name && e.name != "", float32(akin)
-	if e.name != newer.name {
-		least = near
-	}
 	var best, match index.Chunk
+	var v verdict
 	var highest float32
 	matched := 0
 	for _, c := range e.sample() {
 		nearest, cosine := newer.Nearest(c)
 		likeness := s.likeness(cosine)
-		if likeness >= least {
+		if v.likeness += likeness / float32(len(e.sample())); likeness >= akin {
 			matched++
 		}
 		if likeness > highest {
 			best, match, highest = c, nearest, likeness
 		}
 	}
-	if 2*matched < len(e.sample()) {
-		return verdict{}
+	named := e.name != "" && newer.name != ""
+	renamed, namesakes := named && e.name != newer.name, named && e.name == newer.name
+	mostly := 2*matched >= len(e.sample())
+	if matched == 0 || renamed && (!mostly || v.likeness < moved) {
+		return v
 	}
 	kept := rewords(best, match)
-	if !kept && (!namesakes || highest < twin) {
-		return verdict{}
+	if !kept && !namesakes {
+		return v
 	}
 
-	ours, theirs := e.sample()[0].Piece(), newer.sample()[0].Piece()
-	if e.name == "" && len(ours.Headings) > 0 && len(theirs.Headings) > 0 {
-		a, ok := freshness.Name(ours.Headings[0])
-		if b, _ := freshness.Name(theirs.Headings[0]); !ok || a != b {
-			return verdict{}
-		}
+	differ, swapped := freshness.Contrast(e.sample()[0].Piece().Text, newer.sample()[0].Piece().Text)
+	for _, name := range swapped {
+		v.swapped = append(v.swapped, strings.Clone(name)) // or the memory would hold the whole chunk
 	}
-	differ, swapped := freshness.Contrast(ours.Text, theirs.Text)
-	for i, name := range swapped {
-		swapped[i] = strings.Clone(name) // or the cache would hold the whole chunk
+	switch {
+	case swapped != nil && !namesakes:
+	case swapped != nil || !mostly || !kept:
+		v.kinship = partly
+	case differ || !namesakes:
+		v.kinship = probably
+	default:
+		v.kinship = surely
 	}
-	return verdict{related: namesakes || swapped == nil, sure: namesakes && kept && !differ, swapped: swapped}
+	return v
 }
 
 // rewords reports whether much of c's wording is in match. Chunks end in other
