@@ -144,9 +144,11 @@ func has(sorted []string, name string) bool {
 
 func sameRules(a, b []corpus.Rule) bool { return slices.EqualFunc(a, b, corpus.Rule.Equal) }
 
-// asksAgain reports whether the item asks for no labels but those sent with r.
+// asksAgain reports whether the item asks for no labels but those sent with r,
+// nor for those of a document that it renames.
 func (e *edit) asksAgain(r *corpus.Revision, it *item) bool {
-	return (it.Access == nil || e.owned(*it.Access).Equal(r.Sent.Label)) && (it.Sections == nil || sameRules(it.Sections, r.Sent.Sections))
+	return (it.Access == nil || e.owned(*it.Access).Equal(r.Sent.Label)) && (it.Sections == nil || sameRules(it.Sections, r.Sent.Sections)) &&
+		governing(e.of(it.RenamedFrom).history(), e.now()) == nil
 }
 
 func (e *edit) owned(l corpus.Label) corpus.Label {

@@ -72,6 +72,7 @@ func (c *ingestCmd) job() *mirror.Job {
 		Base:    corpus.Document{Source: c.Source, ValidFrom: c.ValidFrom.Time, ValidTo: c.ValidTo.Time, Meta: map[string]string{}},
 		IDField: c.IDField, TextField: c.TextField, Ignore: c.IgnoreField, TrustRecords: c.TrustRecords,
 		Type: strings.TrimPrefix(c.Type, "."), Encoding: c.Encoding, DateOrder: files.DateOrder(c.DateOrder),
+		Untimed: !c.Watch, // a watcher has nobody to interrupt it
 	}
 	if c.Allow != nil || c.Deny != nil || c.Classification != "" {
 		o.Base.Access = &corpus.Label{Allow: c.Allow, Deny: c.Deny, Classification: c.Classification}

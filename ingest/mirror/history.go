@@ -28,10 +28,10 @@ func (j *Job) History(ctx context.Context, c *client.Client) (Report, error) {
 	})
 }
 
-// history reads a repository twice. The first reading finds each document's
-// former names, which its first write must carry if the labels are to follow,
-// and the versions that another of the same second covers: if those were sent
-// again, they would come out on top.
+// history reads a repository twice. The first reading finds the versions that
+// another of the same second covers: sent again, they would come out on top. It
+// also finds the former name that each document has on the server. Every write
+// carries that, so that none brings back a file erased under its former name.
 func (r *run) history(root *root) error {
 	stored := map[string]bool{}
 	for s, err := range List(r.ctx, r.client, r.sourceOf(root)) {
