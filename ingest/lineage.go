@@ -8,22 +8,28 @@ import (
 )
 
 // supersede makes r replace the listed documents from its start. A nil list
-// changes nothing. Only the latest version withdraws what it leaves out, and an
-// earlier one speaks only when fresh, so that sending a history again has no effect.
+// changes nothing. So that a history can be sent again in any order, a list
+// withdraws only what its own version declared, or if that is the latest, what it
+// found declared; and a version that is not the latest declares only when fresh.
 func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
-	h := e.history()
-	_, after := divide(h, r.From)
-	later := slices.ContainsFunc(after, stands)
-	if ids == nil || later && !fresh {
+	if ids == nil {
 		return nil
 	}
-	for _, id := range h.Supersedes {
-		if !later && !slices.Contains(ids, id) {
-			if err := e.of(id).permit(); err != nil {
+	_, after := divide(e.history(), r.From)
+	latest := !slices.ContainsFunc(after, stands)
+	answersFor := func(s corpus.Succession) bool {
+		return s.By == e.id && s.Withdrawn == 0 && (s.From == r.From || latest && (s.Entry < r.Entry || s.From > r.From))
+	}
+	for _, id := range e.history().Supersedes {
+		if old := e.of(id); !slices.Contains(ids, id) && slices.ContainsFunc(old.history().Successors, answersFor) {
+			if err := old.permit(); err != nil {
 				return err
 			}
-			e.of(id).change(&ledger.Supersede{By: e.id, Withdraw: true})
+			old.change(&ledger.Supersede{By: e.id, Withdraw: true})
 		}
+	}
+	if !latest && !fresh {
+		return nil
 	}
 
 	maker := e.caller.Principal

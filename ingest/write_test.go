@@ -19,7 +19,7 @@ import (
 // Whatever order a history came in, and comes in again, nothing more is written.
 func TestResendingAHistoryChangesNothing(t *testing.T) {
 	w := newWorld(t)
-	for seed := range uint64(40) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		id := func(n int) string { return fmt.Sprint(seed, "/", n) }
 		var history []corpus.Document
@@ -131,8 +131,8 @@ func TestWhoMayChangeWhat(t *testing.T) {
 		} {
 			refused(u, corpus.Forbidden, "another writer", d)
 		}
-		u.Refused(corpus.Forbidden, "PUT /documents/hers/access", server.AccessChange{Access: &hr})
 	}
+	bob.Refused(corpus.Forbidden, "PUT /documents/hers/access", server.AccessChange{Access: &hr})
 	refused(wiki, corpus.Forbidden, "only to the sources", in("drive", doc("page", "new")))
 	writes(wiki, "updated 2", doc("page", "new"))
 	writes(wiki, "deleted 0, created 1 past", dated(deletion("late"), year(2020)), dated(doc("late", "text"), year(2019)))

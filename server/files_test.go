@@ -31,9 +31,12 @@ func uploadFile(u servertest.User, name string, content io.Reader, fields ...str
 	return reply.Body.Close()
 }
 
-type blanks struct{}
+type zeros struct{}
 
-func (blanks) Read(p []byte) (int, error) { return len(p), nil }
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
 
 func TestUpload(t *testing.T) {
 	w := servertest.New(t)
@@ -81,7 +84,7 @@ func TestUpload(t *testing.T) {
 			t.Errorf("%s with %.40q: got %v, want %s", c.name, c.fields, err, c.code)
 		}
 	}
-	if err := uploadFile(w.User, "endless.txt", blanks{}); corpus.CodeOf(err) != corpus.TooLarge {
+	if err := uploadFile(w.User, "endless.txt", zeros{}); corpus.CodeOf(err) != corpus.TooLarge {
 		t.Errorf("an endless file: got %v", err)
 	}
 	w.Refused(corpus.InvalidRequest, "POST /files", map[string]string{"file": "a.md"})
