@@ -26,6 +26,8 @@ var routeRows = []struct {
 	{"GET /openapi.json", "", 200, ""},
 	{"GET /whoami", "read write delegate audit admin operate", 200, ""},
 	{"GET /status", "operate", 403, ""},
+	{"GET /metrics", "operate", 403, ""},
+	{"POST /mcp", "read", 415, ""},
 
 	{"POST /context", "read", 200, `{"query": "merger", "budget": 500, "min_relevance": 0}`},
 	{"GET /documents", "write", 200, ""},

@@ -102,10 +102,7 @@ func (r *relay) connect(ctx context.Context, failed *client.Client) (*client.Cli
 		return s.client, nil
 	}
 	s.client = nil
-	// Only looking for a server ends with the call: one that is opened must go on.
-	opening, cancel := context.WithCancel(r.life) //nolint:govet // r.stop ends it
-	defer context.AfterFunc(ctx, cancel)()
-	c, err := s.connect(opening)
+	c, err := s.connect(ctx)
 	if s.opened != nil {
 		r.serving.Go(func() error {
 			return s.opened.Serve(r.life, server.ListenConfig{Listen: "127.0.0.1:0"}, func(string) {})
