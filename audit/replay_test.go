@@ -95,7 +95,9 @@ func TestEveryAnswerReplays(t *testing.T) {
 	w.Start()
 	for i, reply := range replies {
 		if replays(w.User, reply); i%20 == 0 {
-			get[audit.Evidence](w.User, "GET /manifests/%s/evidence", nil, reply.Manifest) // which checks itself
+			if err := get[*audit.Evidence](w.User, "GET /manifests/%s/evidence", nil, reply.Manifest).Check(must(audit.ReadPublicKey(w.Dir))); err != nil {
+				t.Errorf("the evidence for %s: %v", reply.Manifest, err)
+			}
 		}
 	}
 	intact(t, w.Dir)

@@ -20,6 +20,8 @@ type draft struct {
 	l     *Ledger
 	marks []mark // the head's, and then the draft's
 	steps []step
+
+	loading bool // nobody reads yet, and a failure ends the ledger, so cells need no steps
 }
 
 // A step is one change to the fold, which is either published or undone.
@@ -34,7 +36,10 @@ func (d *draft) seq() corpus.Seq { return corpus.Seq(len(d.marks) - 1) }
 
 func set[T any](d *draft, c *cell[T], value *T) {
 	old := c.drafted
-	c.drafted = value
+	if c.drafted = value; d.loading {
+		c.committed.Store(value)
+		return
+	}
 	d.steps = append(d.steps, step{func(*head) { c.committed.Store(value) }, func() { c.drafted = old }})
 }
 
@@ -46,7 +51,9 @@ func find[K comparable, V any](d *draft, m map[K]*V, key K) *V {
 	v := new(V)
 	d.l.mu.Lock()
 	defer d.l.mu.Unlock()
-	m[key] = v
+	if m[key] = v; d.loading {
+		return v
+	}
 	d.steps = append(d.steps, step{undo: func() {
 		d.l.mu.Lock()
 		defer d.l.mu.Unlock()

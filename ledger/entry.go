@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"iter"
-	"math"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -24,9 +26,13 @@ type Entry struct {
 
 // Entries yields the stored entries in (after, upto], in order.
 func (s *Store) Entries(after, upto corpus.Seq) iter.Seq2[*Entry, error] {
+	return s.selectEntries("WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+}
+
+func (s *Store) selectEntries(clauses string, args ...any) iter.Seq2[*Entry, error] {
 	return query(s.entries.reader, func(e *Entry) []any {
 		return []any{(*int64)(&e.Seq), (*int64)(&e.Recorded), &e.Tenant, &e.Actor, &e.Kind, &e.Subject, &e.Body, &e.Digest, (*int64)(&e.Purged)}
-	}, "SELECT seq, recorded, tenant, actor, kind, subject, body, digest, purged FROM entries WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+	}, "SELECT seq, recorded, tenant, actor, kind, subject, body, digest, purged FROM entries "+clauses, args...)
 }
 
 // Entry returns a stored entry, or nil.
@@ -53,21 +59,43 @@ func (e *Entry) insert(tx *sql.Tx) error {
 	return err
 }
 
-// load folds the stored entries.
+// load folds the stored entries. Reading them costs about as much as folding
+// them, so the two overlap.
 func (l *Ledger) load() error {
-	d := l.newDraft()
-	for e, err := range l.Entries(0, math.MaxInt64) {
-		if err != nil {
-			return err
+	const batchSize = 512
+	batches := make(chan []*Entry, 4)
+	g, ctx := errgroup.WithContext(context.Background())
+	g.Go(func() error {
+		defer close(batches)
+		for after := corpus.Seq(0); ctx.Err() == nil; {
+			batch, err := collect(l.selectEntries("WHERE seq > $1 ORDER BY seq LIMIT $2", after, batchSize))
+			if len(batch) == 0 {
+				return err
+			}
+			after = batch[len(batch)-1].Seq
+			select {
+			case batches <- batch:
+			case <-ctx.Done():
+			}
 		}
-		if want := d.seq() + 1; e.Seq != want {
-			return fmt.Errorf("entry %d is missing", want)
+		return nil
+	})
+	g.Go(func() error {
+		d := l.newDraft()
+		d.loading = true
+		for batch := range batches {
+			for _, e := range batch {
+				if want := d.seq() + 1; e.Seq != want {
+					return fmt.Errorf("entry %d is missing", want)
+				}
+				if err := d.apply(e); err != nil {
+					return fmt.Errorf("entry %d: %w", e.Seq, err)
+				}
+				l.latest.Store(max(l.latest.Load(), int64(e.Recorded)))
+			}
 		}
-		if err := d.apply(e); err != nil {
-			return fmt.Errorf("entry %d: %w", e.Seq, err)
-		}
-		l.latest.Store(max(l.latest.Load(), int64(e.Recorded)))
-	}
-	d.publish()
-	return nil
+		d.publish()
+		return nil
+	})
+	return g.Wait()
 }

@@ -29,8 +29,7 @@ func (s *Store) Worded(tenant, id string) ([]corpus.Seq, error) {
 func (s *Store) Overdue() ([]Removal, error) {
 	var removals []Removal
 	// All that is overdue is purged at once, so only expiries after the last one carried out remain.
-	for e, err := range query(s.entries.reader, func(e *Entry) []any { return []any{(*int64)(&e.Seq), &e.Body, &e.Digest} },
-		`SELECT seq, body, digest FROM entries WHERE kind = $1 AND seq > (SELECT coalesce(max(e.purged), 0) FROM entries e
+	for e, err := range s.selectEntries(`WHERE kind = $1 AND seq > (SELECT coalesce(max(e.purged), 0) FROM entries e
 			JOIN entries cause ON cause.seq = e.purged WHERE cause.kind = $1)`, KindExpiry) {
 		var expiry Expire
 		if err == nil {
