@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ func (s *Server) recordRefusal(ctx context.Context, v *visit, o op, target strin
 	body := corpus.Refused{Caller: v.caller, Operation: o.pattern, Code: code, Skipped: skipped}
 	body.Caller.Groups = nil // a token may have thousands
 	detail := corpus.RefusedDetail{Target: fmt.Sprintf("%.1024s", target), Message: fmt.Sprintf("%.1024s", v.problem.Detail)}
-	if o.pattern == "DELETE /keys/{id}" && code == corpus.NotFound {
-		detail.Target = "" // the likely mistake is to send the key in place of its id
+	if o.pattern == "DELETE /keys/{id}" && strings.Contains(target, "_") {
+		detail.Target = "" // it is a key, sent in place of its id
 	}
 	if _, err := s.Ledger.Append(v.caller.Tenant, corpus.KindRefusal, body, detail); err != nil {
 		s.log.ErrorContext(ctx, "a refusal could not be recorded", "cause", err)
