@@ -39,6 +39,8 @@ func (a *Auditor) rerun(ctx context.Context, m *corpus.Manifest, replay *Replay)
 		replay.Reason = fmt.Sprintf("it was ranked by version %d, and this dossier has version %d", m.Ranking.Version, retrieve.Version)
 	case b == nil:
 		replay.Reason = fmt.Sprintf("bundle %s has been retired", m.Bundle)
+	case b.Index.Position() < m.Moment.Seq && a.retriever.Bundles.Lineup(a.ledger.Head()).Standby == b.ID:
+		replay.Reason = fmt.Sprintf("bundle %s is being built again", m.Bundle)
 	case slices.ContainsFunc(m.Candidates, func(c corpus.Candidate) bool { return a.named(c).Revision == 0 }):
 		replay.Reason = "one of its candidates has been erased or has expired"
 	}

@@ -29,6 +29,7 @@ var changes = map[string]func() Change{
 	KindRevision: func() Change { return new(Revise) },
 	"ending":     func() Change { return new(End) },
 	"deletion":   func() Change { return new(Delete) },
+	"retraction": func() Change { return new(Retract) },
 	KindAccess:   func() Change { return new(Relabel) },
 	"succession": func() Change { return new(Supersede) },
 	"erasure":    func() Change { return new(Erase) },
@@ -117,6 +118,10 @@ func insert(h *corpus.History, r *corpus.Revision) {
 	i := sort.Search(len(h.Revisions), func(i int) bool {
 		return cmp.Or(cmp.Compare(h.Revisions[i].From, r.From), cmp.Compare(h.Revisions[i].Entry, r.Entry)) > 0
 	})
+	if i == len(h.Revisions) {
+		h.Revisions = append(h.Revisions, r) // readers hold a prefix, which appending leaves alone
+		return
+	}
 	h.Revisions = slices.Concat(h.Revisions[:i], []*corpus.Revision{r}, h.Revisions[i:])
 }
 
@@ -133,6 +138,23 @@ func (*Delete) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 			h.Revisions[i].Withdrawn = e.Seq
 		}
 	}
+}
+
+// Retract withdraws one revision or dated deletion, as Delete does all of them.
+type Retract struct {
+	Revision corpus.Seq `cbor:"revision"`
+}
+
+func (*Retract) kind() string { return "retraction" }
+
+func (c *Retract) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+	i := slices.IndexFunc(h.Revisions, func(r *corpus.Revision) bool { return r.Entry == c.Revision })
+	if i < 0 {
+		return // erased since
+	}
+	h.Revisions = slices.Clone(h.Revisions)
+	h.Revisions[i] = new(*h.Revisions[i])
+	h.Revisions[i].Withdrawn = e.Seq
 }
 
 // Relabel replaces the labels of one revision.
