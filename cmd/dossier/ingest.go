@@ -89,6 +89,9 @@ func (c *ingestCmd) job() *mirror.Job {
 
 func (c *ingestCmd) Run(ctx context.Context, s *session) error {
 	job := c.job()
+	if s.URL == "" {
+		job.Data = s.Data
+	}
 	s.config.Models, s.create = c.Models, !c.Check
 	if !c.Watch {
 		return c.once(ctx, s, job)

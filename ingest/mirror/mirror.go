@@ -28,6 +28,7 @@ type Job struct {
 	Files   files.Options
 	Prefix  string   // goes before every id
 	Exclude []string // globs of names to leave out
+	Data    string   // the data folder, which is left out too: each sync would change it
 
 	DryRun   bool
 	TakeOver bool // write to ids that other sources have

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -63,13 +64,16 @@ type file struct {
 // walk yields the files under roots, and an error for each folder that cannot be read.
 func (j *Job) walk(roots []*root) iter.Seq2[file, error] {
 	return func(yield func(file, error) bool) {
+		data, _ := filepath.Abs(j.Data)
+		data = resolve(data) + string(filepath.Separator)
 		for _, root := range roots {
 			for f, err := range files.Walk(root.given) {
 				name := f.Name
 				if folder, ok := errors.AsType[*files.FolderError](err); ok {
 					name, f.Path = folder.Name, filepath.Join(root.given, folder.Name)
 				}
-				if !j.excludes(name) && !yield(file{f, root}, err) {
+				own := j.Data != "" && strings.HasPrefix(filepath.Join(root.folder, name), data)
+				if !own && !j.excludes(name) && !yield(file{f, root}, err) {
 					return
 				}
 			}
