@@ -18,6 +18,7 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index/vec"
+	"github.com/dossier/dossier/ledger"
 	"github.com/dossier/dossier/retrieve"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
@@ -278,5 +279,21 @@ func TestRetention(t *testing.T) {
 	w.Put(doc("deleted", "It is written again."))
 	if got := alice.Ask("written", lexical).Passages; len(got) != 1 || got[0].Revision != 2 {
 		t.Errorf("after its history expired, a document gives %+v", got)
+	}
+}
+
+func TestRetentionKeepsWhatARetractionBroughtBack(t *testing.T) {
+	w := servertest.New(t)
+	w.Put(doc("leave", "Leave is ten weeks."))
+	w.Put(doc("leave", "Leave is a mistake."))
+	w.Advance(100 * day)
+	must(0, w.Ledger.Update("user:admin", func(tx *ledger.Tx) error {
+		tx.Change("default", "leave", &ledger.Retract{Revision: tx.History("default", "leave").Revisions[1].Entry})
+		return nil
+	}))
+	w.Do("PUT /retention", server.Retention{Period: "90d"}, nil)
+	w.Do("POST /retention/run", nil, nil)
+	if got := w.Ask("leave", lexical).Context; !strings.Contains(got, "ten weeks") {
+		t.Errorf("the revision in force is gone: %q", got)
 	}
 }

@@ -185,7 +185,7 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 		}
 	}
 	horizon := p.cutoff - corpus.Time(grace.Microseconds())
-	then := corpus.Moment{Seq: p.ledger.SeqAt(horizon), Now: horizon}
+	then := corpus.Moment{Seq: p.ledger.SeqAt(horizon), Now: horizon}.Present()
 	for few := range slices.Chunk(p.ledger.Histories(), corpus.MaxBatch) {
 		err := p.ledger.Update(p.actor, func(tx *ledger.Tx) error {
 			for _, h := range few {
@@ -216,7 +216,10 @@ func (p *pass) expireHistory(tx *ledger.Tx, h *corpus.History, then corpus.Momen
 	if slices.ContainsFunc(p.holds, func(hold *Hold) bool { return hold.Document == h.ID }) {
 		return
 	}
-	bearer := slices.Index(h.Revisions, freshness.Today(h, then))
+	standing := then
+	standing.Seq = tx.Now().Seq // one that has been retracted since replaces nothing
+	last, _ := freshness.Applies(h, standing)
+	bearer := slices.Index(h.Revisions, last)
 	for i, r := range h.Revisions {
 		deleted := r.Withdrawn != 0 && r.Withdrawn <= then.Seq
 		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] {

@@ -147,6 +147,8 @@ func TestReopeningGivesTheSameFold(t *testing.T) {
 					tx.Change("t", id, &Relabel{Revision: some.Entry})
 				case n < 72:
 					tx.Change("t", id, &End{corpus.Time(r.IntN(5))})
+				case n < 75:
+					tx.Change("t", id, &Retract{some.Entry})
 				case n < 79:
 					tx.Change("t", id, &Delete{})
 				case n < 86:

@@ -100,7 +100,7 @@ func (c *restoreCmd) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	defer s.notef("Revocations, deletions, holds and erasures made after %s are missing.\nRepeat them, then run: dossier restore --confirm --data %s",
+	defer s.notef("Revocations, deletions, holds and erasures made since %s are missing.\nRepeat them, then run: dossier restore --confirm --data %s",
 		epoch.BackedUp.Format(time.RFC3339), s.Data)
 	return s.print(epoch, func(row func(...any)) {
 		row("epoch", epoch.Number)
