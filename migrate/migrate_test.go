@@ -237,6 +237,27 @@ func TestCutoverWaitsForEveryWrite(t *testing.T) {
 	}
 }
 
+func TestWriteThatStraddlesACutover(t *testing.T) {
+	w := newWorld(t)
+	m := w.start(bundle.Recipe{Model: corpus.Model{Dimensions: 128}})
+	reached, release := w.stall("Quillfeather")
+	done := make(chan error)
+	go func() {
+		done <- w.Try("POST /documents", server.Batch{Documents: []corpus.Document{servertest.Doc("late", "Quillfeather trams leave at dawn.")}}, nil)
+	}()
+	<-reached
+	m.take("cutover", force)
+	m.take("retire", nil)
+	release()
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	// Had it kept the old bundle's cut, queries would wait for the new one's.
+	if bundles := w.sql("SELECT count(DISTINCT bundle) FROM cuts"); bundles != 1 || !shows(w.Ask("when do trams leave"), "Quillfeather") {
+		t.Errorf("there are cuts of %d bundles, or the write is lost", bundles)
+	}
+}
+
 func TestEndingFreesOnlyWhatIsUnused(t *testing.T) {
 	w := newWorld(t)
 	w.Put(servertest.Doc("short", "One chunk at any size, so its vector is shared."))

@@ -2,11 +2,13 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
+// TestMigrateCommands is not a script, since a script cannot tell exit codes apart.
 func TestMigrateCommands(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string) string {
@@ -18,8 +20,6 @@ func TestMigrateCommands(t *testing.T) {
 	}
 	t.Setenv("DOSSIER_DATA", filepath.Join(dir, "data"))
 	few, malformed := write("few", `{"query": "leave", "relevant": {"nowhere": 1}}`), write("malformed", `{"question": "leave"}`)
-	args, stdout, stderr := os.Args, os.Stdout, os.Stderr
-	defer func() { os.Args, os.Stdout, os.Stderr = args, stdout, stderr }()
 
 	for _, c := range []struct {
 		line string
@@ -50,15 +50,10 @@ func TestMigrateCommands(t *testing.T) {
 		{"migrate run --chunk-tokens 128 --retire", 0, "2, retired"},
 		{"migrate list", 0, "cancelled"},
 	} {
-		output, err := os.Create(filepath.Join(dir, "output"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		os.Args, os.Stdout, os.Stderr = strings.Fields("dossier "+c.line), output, output
-		exit := run()
-		_ = output.Close()
-		if said, _ := os.ReadFile(output.Name()); exit != c.exit || !strings.Contains(string(said), c.says) {
-			t.Fatalf("dossier %s: want exit %d and %q, got exit %d and\n%s", c.line, c.exit, c.says, exit, said)
+		command := exec.Command("dossier", strings.Fields(c.line)...) // TestMain puts it on the path
+		said, err := command.CombinedOutput()
+		if command.ProcessState.ExitCode() != int(c.exit) || !strings.Contains(string(said), c.says) {
+			t.Fatalf("dossier %s: want exit %d and %q, got %v and\n%s", c.line, c.exit, c.says, err, said)
 		}
 	}
 }
