@@ -1,8 +1,13 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LISTEN  ?= 127.0.0.1:7700
+PREFIX  ?= /usr/local
 LDFLAGS  = -X github.com/dossier/dossier/server.Version=$(VERSION)
 
-.PHONY: build run test
+NAME     = dossier-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+STAGE    = dist/$(NAME)
+LIB      = $(DESTDIR)$(PREFIX)/lib/dossier
+
+.PHONY: build run test install uninstall dist stage
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/dossier ./cmd/dossier
@@ -17,3 +22,39 @@ run: build
 test:
 	go test ./...
 	go test -tags purego ./index/vec
+
+# The program finds the runtime beside itself, so bin gets a link.
+install: stage
+	rm -rf "$(LIB)"
+	install -d "$(LIB)" "$(DESTDIR)$(PREFIX)/bin"
+	cp -R "$(STAGE)/." "$(LIB)"
+	chmod -R a+rX "$(LIB)"
+	ln -sf ../lib/dossier/dossier "$(DESTDIR)$(PREFIX)/bin/dossier"
+
+uninstall:
+	rm -rf "$(LIB)" "$(DESTDIR)$(PREFIX)/bin/dossier"
+
+dist: stage
+	tar -C dist --owner=0 --group=0 --numeric-owner -czf "$(STAGE).tar.gz" "$(NAME)"
+	@echo "$(STAGE).tar.gz"
+
+# What is installed and archived: the program, the runtime, the manual, and the
+# licence of everything in them.
+stage: dist/runtime
+	rm -rf "$(STAGE)"
+	mkdir -p "$(STAGE)/licenses/onnxruntime" "$(STAGE)/licenses/go"
+	go build -ldflags '-s -w $(LDFLAGS)' -o "$(STAGE)/dossier" ./cmd/dossier
+	cp -R dist/runtime/libonnxruntime.* LICENSE $(wildcard *.md) docs examples "$(STAGE)"
+	cp dist/runtime/LICENSE dist/runtime/ThirdPartyNotices.txt "$(STAGE)/licenses/onnxruntime"
+	cp "$$(go env GOROOT)/LICENSE" "$(STAGE)/licenses/go" || echo "Go's licence is not in GOROOT; add it before distributing"
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/dossier | sort -u | while read -r module dir; do \
+		mkdir -p "$(STAGE)/licenses/$$module" && \
+		find "$$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) ! -name '*.go' \
+			-exec install -m 644 {} "$(STAGE)/licenses/$$module" \; || exit; \
+	done
+
+dist/runtime: embed/onnx/runtime.go
+	rm -rf $@ $@.part
+	mkdir -p $@.part
+	go run ./embed/onnx/unpack $@.part
+	mv $@.part $@

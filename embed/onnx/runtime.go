@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,6 +29,8 @@ type build struct {
 }
 
 const npmDigest = "d7a3de2b1bba92614abc74af909cc0ba4f4dd5347735418794edeb58cfef2d22"
+
+const platform = runtime.GOOS + "/" + runtime.GOARCH
 
 var builds = map[string]build{
 	"linux/amd64": {
@@ -77,12 +80,12 @@ func locate(ctx context.Context, cache hub.Cache, path string) (string, error) {
 		}
 		return filepath.Abs(path) // or the loader would search for it
 	}
-	if program, err := os.Executable(); err == nil {
+	program, _ := os.Executable()
+	if program, err := filepath.EvalSymlinks(program); err == nil && filepath.IsAbs(program) { // an installed one is a link
 		if library, ok := libraryIn(filepath.Dir(program)); ok {
 			return library, nil
 		}
 	}
-	platform := runtime.GOOS + "/" + runtime.GOARCH
 	b, ok := builds[platform]
 	if !ok {
 		return "", fmt.Errorf("there is no published build for %s: name one with --runtime", platform)
@@ -112,8 +115,7 @@ func (b build) fetch(ctx context.Context, w io.Writer) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	if exec.CommandContext(ctx, "python3", "-I", "-m", "pip", "--version").Run() == nil {
-		wheel, err := download(ctx, dir, b.wheelDigest, "python3", "-m", "pip", "download", "onnxruntime=="+version,
-			"--no-deps", "--only-binary=:all:", "--python-version=3.12", "--platform="+b.wheelTag)
+		wheel, err := b.wheel(ctx, dir)
 		if err != nil {
 			return err
 		}
@@ -124,6 +126,35 @@ func (b build) fetch(ctx context.Context, w io.Writer) error {
 		return fmt.Errorf("pip is not installed, and %w", err)
 	}
 	return untar(w, tarball, "package/bin/napi-v6/"+b.inNPM)
+}
+
+// wheel downloads the Python package into dir.
+func (b build) wheel(ctx context.Context, dir string) (string, error) {
+	return download(ctx, dir, b.wheelDigest, "python3", "-m", "pip", "download", "onnxruntime=="+version,
+		"--no-deps", "--only-binary=:all:", "--python-version=3.12", "--platform="+b.wheelTag)
+}
+
+// Unpack puts this platform's library in dir, with the notices that must go
+// wherever it does. It needs pip.
+func Unpack(ctx context.Context, dir string) error {
+	b, ok := builds[platform]
+	if !ok {
+		return fmt.Errorf("there is no published build of ONNX Runtime for %s", platform)
+	}
+	wheel, err := b.wheel(ctx, dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"capi/" + b.inWheel, "LICENSE", "ThirdPartyNotices.txt"} {
+		f, err := os.Create(filepath.Join(dir, filepath.Base(name)))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(unzip(f, wheel, "onnxruntime/"+name), f.Close()); err != nil {
+			return err
+		}
+	}
+	return os.Remove(wheel)
 }
 
 // download runs a command in dir and returns the file it left that has the digest.
