@@ -5,7 +5,7 @@ LDFLAGS  = -X github.com/dossier/dossier/server.Version=$(VERSION)
 
 NAME     = dossier-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 STAGE    = dist/$(NAME)
-LIB      = $(DESTDIR)$(PREFIX)/lib/dossier
+LIB      = $(DESTDIR)$(PREFIX)/libexec/dossier
 
 .PHONY: build run test install uninstall dist stage
 
@@ -29,7 +29,7 @@ install: stage
 	install -d "$(LIB)" "$(DESTDIR)$(PREFIX)/bin"
 	cp -R "$(STAGE)/." "$(LIB)"
 	chmod -R a+rX "$(LIB)"
-	ln -sf ../lib/dossier/dossier "$(DESTDIR)$(PREFIX)/bin/dossier"
+	ln -sf ../libexec/dossier/dossier "$(DESTDIR)$(PREFIX)/bin/dossier"
 
 uninstall:
 	rm -rf "$(LIB)" "$(DESTDIR)$(PREFIX)/bin/dossier"
