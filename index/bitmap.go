@@ -28,7 +28,11 @@ func (b bitmap) set(s span, in bool) {
 
 func (b bitmap) setAll(spans []span, in bool) {
 	for _, s := range spans {
-		b.set(s, in)
+		if in && s.end-s.start == 1 { // the usual case where documents are short and labels differ
+			b[s.start/64] |= 1 << (s.start % 64)
+		} else {
+			b.set(s, in)
+		}
 	}
 }
 

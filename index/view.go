@@ -1,8 +1,10 @@
 package index
 
 import (
+	"maps"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -17,8 +19,9 @@ type view struct {
 
 	tenants map[string]*spans // only the rows that applied
 	values  map[[2]string]*spans
-	grants  map[string]*grants
-	limited []spans // by depth: the rows that have so many allow lists over them
+	names   []string // of the principals in labels, sorted
+	grants  []grants // of each of names
+	limited []spans  // by depth: the rows that have so many allow lists over them
 	levels  [4]spans
 }
 
@@ -66,7 +69,8 @@ func (x *Index) buildView(seg *segment) *view {
 	if seg.file == nil {
 		m = corpus.Moment{Seq: seg.upto, Now: m.Now}.Present() // an overlay gains later entries' rows
 	}
-	v := &view{moment: m, rows: seg.rows(), tenants: map[string]*spans{}, values: map[[2]string]*spans{}, grants: map[string]*grants{}}
+	v := &view{moment: m, rows: seg.rows(), tenants: map[string]*spans{}, values: map[[2]string]*spans{}}
+	byName := map[string]*grants{}
 	for run, entry := range seg.entries {
 		r, guard := x.applying(entry, m)
 		if r == nil {
@@ -82,20 +86,66 @@ func (x *Index) buildView(seg *segment) *view {
 			for label := range guard.Labels(c) {
 				v.levels[label.Classification.Rank()].add(s)
 				for _, name := range label.Deny {
-					at(v.grants, name).deny.add(s)
+					at(byName, name).deny.add(s)
 				}
 				if label.Allow == nil {
 					continue
 				}
 				deepen(&v.limited, depth).add(s)
 				for _, name := range label.Allow {
-					deepen(&at(v.grants, name).allow, depth).add(s)
+					deepen(&at(byName, name).allow, depth).add(s)
 				}
 				depth++
 			}
 		})
 	}
+	v.pack(byName)
 	return v
+}
+
+// pack lays out the grants, which grew all over the heap, in order of name. A
+// caller's names are in that order too, so admit reads forwards through memory,
+// where a map would miss the cache several times for each name and segment.
+func (v *view) pack(byName map[string]*grants) {
+	var nLists, nSpans int
+	for _, named := range byName {
+		nLists, nSpans = nLists+len(named.allow), nSpans+len(named.deny)
+		for _, list := range named.allow {
+			nSpans += len(list)
+		}
+	}
+	v.names, v.grants = slices.Sorted(maps.Keys(byName)), make([]grants, len(byName))
+	text, lists, rows := strings.Join(v.names, ""), make([]spans, 0, nLists), make(spans, 0, nSpans)
+	move := func(list spans) spans {
+		rows = append(rows, list...)
+		return rows[len(rows)-len(list):]
+	}
+	for i, name := range v.names {
+		named := byName[name]
+		v.names[i], text = text[:len(name)], text[len(name):]
+		v.grants[i].deny = move(named.deny)
+		for _, list := range named.allow {
+			lists = append(lists, move(list))
+		}
+		v.grants[i].allow = lists[len(lists)-len(named.allow):]
+	}
+}
+
+// find returns the grants of those of the sorted names that have any. It gallops
+// from each to the next.
+func (v *view) find(names []string) []*grants {
+	found, from := make([]*grants, 0, len(names)), 0
+	for _, name := range names {
+		step := 1
+		for ; from+step <= len(v.names) && v.names[from+step-1] < name; step *= 2 {
+			from += step
+		}
+		i, ok := slices.BinarySearch(v.names[from:min(from+step, len(v.names))], name)
+		if from += i; ok {
+			found = append(found, &v.grants[from])
+		}
+	}
+	return found
 }
 
 // admit returns the rows that passed g at the view's moment.
@@ -108,14 +158,9 @@ func (v *view) admit(g *Gate) bitmap {
 		passed.setAll(above, false)
 	}
 
-	var held []*grants
-	for i, name := range slices.Concat(g.Rights.Names, g.Rights.Dormant) {
-		if named := v.grants[name]; named != nil {
-			passed.setAll(named.deny, false)
-			if i < len(g.Rights.Names) {
-				held = append(held, named)
-			}
-		}
+	held := v.find(g.Rights.Names)
+	for _, named := range append(held, v.find(g.Rights.Dormant)...) {
+		passed.setAll(named.deny, false)
 	}
 	for depth, limited := range v.limited {
 		copy(scratch, passed)
