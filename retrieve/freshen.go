@@ -81,6 +81,8 @@ func (r *Retriever) sources(p *Plan) func(*corpus.Revision) corpus.Source {
 				source = *set
 			}
 		}
-		return source
+		settings := source
+		settings.Untrusted = settings.Untrusted || corpus.IsNote(revision.Meta)
+		return settings
 	}
 }
