@@ -19,7 +19,10 @@ import (
 )
 
 func backup(w *servertest.World) []byte {
-	reply := must(w.Client().Send(w.T.Context(), http.MethodGet, "/backup", "", nil))
+	reply, err := w.Client().Send(w.T.Context(), http.MethodGet, "/backup", "", nil)
+	if err != nil {
+		w.T.Fatal(err)
+	}
 	defer func() { _ = reply.Body.Close() }()
 	return must(io.ReadAll(reply.Body))
 }

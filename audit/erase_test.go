@@ -44,7 +44,7 @@ func vectorTraces(w *servertest.World, id string) (traces [][]byte) {
 func detailTraces(w *servertest.World, words string) (traces [][]byte) {
 	db := must(sql.Open("sqlite3", filepath.Join(w.Dir, "records.db")))
 	defer func() { _ = db.Close() }()
-	for r := range w.Ledger.Records(0, w.Ledger.LastRecord()) {
+	for _, r := range rows(w.Ledger.Records(0, w.Ledger.LastRecord())) {
 		if bytes.Contains(r.Detail.Body, []byte(words)) {
 			var stored []byte
 			must(0, db.QueryRow("SELECT detail FROM records WHERE seq = $1", r.Seq).Scan(&stored))
@@ -163,7 +163,7 @@ func TestErasureOutrunsRequests(t *testing.T) {
 		<-asking
 		w.Do("POST /erasures", audit.Subject{Document: d.ID}, nil)
 		askers.Wait()
-		for r := range w.Ledger.Records(0, w.Ledger.LastRecord()) {
+		for _, r := range rows(w.Ledger.Records(0, w.Ledger.LastRecord())) {
 			if bytes.Contains(r.Detail.Body, []byte(d.Title)) {
 				t.Fatalf("round %d: record %d has the erased title", round, r.Seq)
 			}

@@ -65,7 +65,7 @@ func TestVerifyNamesEveryAlteredRow(t *testing.T) {
 	forged := ledger.Seal("forged")
 
 	kinds := map[string]bool{}
-	for e := range store.Entries(0, corpus.Seq(report.Entries)) {
+	for _, e := range rows(store.Entries(0, corpus.Seq(report.Entries))) {
 		if e.Erased() || kinds[e.Kind] {
 			continue
 		}
@@ -80,7 +80,7 @@ func TestVerifyNamesEveryAlteredRow(t *testing.T) {
 		caught("ledger.db", "UPDATE entries SET body = NULL, purged = (SELECT max(seq) FROM entries WHERE kind = 'receipt')"+where, name)
 		caught("ledger.db", "DELETE FROM entries"+where, name)
 	}
-	for r := range store.Records(0, report.Records) {
+	for _, r := range rows(store.Records(0, report.Records)) {
 		where, name := fmt.Sprint(" WHERE seq = ", r.Seq), fmt.Sprintf("record %d ", r.Seq)
 		kinds[r.Kind] = true
 		caught("records.db", "DELETE FROM records"+where, name+"is missing")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"io/fs"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -36,6 +37,13 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+func rows[T any](query iter.Seq2[T, error]) (all []T) {
+	for row, err := range query {
+		all = append(all, must(row, err))
+	}
+	return all
 }
 
 // get calls a route that must succeed, with ids for its %s.
