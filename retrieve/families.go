@@ -255,7 +255,9 @@ func (f *familySearch) include(chunk index.Chunk, by *candidate) *candidate {
 // refill gives the places that older editions took to the next best hits, and
 // returns the new candidates.
 func (f *familySearch) refill() []*candidate {
-	if f.retired == 0 {
+	known := len(f.candidates)
+	room := 2*f.plan.Request.MaxPassages - (known - f.retired)
+	if f.retired == 0 || room <= 0 {
 		return nil
 	}
 	crowded := map[string]bool{}
@@ -278,8 +280,6 @@ func (f *familySearch) refill() []*candidate {
 			rest.Hits = append(rest.Hits, f.found.Hits[i])
 		}
 	}
-	known := len(f.candidates)
-	room := max(2*f.plan.Request.MaxPassages-(known-f.retired), 0)
 	for _, c := range fuse(f.plan, f.scope, rest) {
 		if !taken[placeOf(c.chunk)] && len(f.candidates) < known+room {
 			f.candidates = append(f.candidates, c)

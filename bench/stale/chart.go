@@ -11,7 +11,7 @@ import (
 const (
 	margin    = 24
 	labels    = 170 // the width of the rankings' names
-	column    = 150
+	column    = 158
 	track     = 92 // the length of a bar at 100%
 	line      = 21
 	bar       = 13
