@@ -77,6 +77,27 @@ func (c Chunk) cosines() func(*part, uint32) float32 {
 	return func(p *part, row uint32) float32 { return vec.Cosine(code, p.code(row, dims), scale, p.scales[row]) }
 }
 
+// Alike returns a test for the chunks that have at least the given cosine with one of these.
+func (s *Scope) Alike(these []Chunk, least float32) func(Chunk) bool {
+	dims := s.x.bundle.Embedder.Dimensions
+	codes, scales := make([][]byte, len(these)), make([]float32, len(these))
+	for i, c := range these {
+		p, row := s.locate(c.row)
+		codes[i], scales[i] = p.code(row, dims), p.scales[row]
+	}
+	return func(c Chunk) bool {
+		defer runtime.KeepAlive(s)
+		p, row := s.locate(c.row)
+		code := p.code(row, dims)
+		for i := range codes {
+			if vec.Cosine(code, codes[i], p.scales[row], scales[i]) >= least {
+				return true
+			}
+		}
+		return false
+	}
+}
+
 // Newest returns the rows with the k latest dates, of those that are dated after
 // c and have at least the given cosine with it. It may read every later vector.
 func (c Chunk) Newest(k int, least float32) (rows []Row) {

@@ -158,10 +158,10 @@ func (s *shelf) glance(e, n *edition) bool {
 func (s *shelf) renamings(e *edition) (suspects []*edition) {
 	ours := s.lines[e.name]
 	for _, theirs := range s.named {
-		after, before := split(theirs, e)
-		if len(after) == 0 || len(ours)+len(theirs) < 3 || len(suspects) == tries {
+		if len(ours)+len(theirs) < 3 || theirs[0].Revision.From <= e.Revision.From || len(suspects) == tries {
 			continue
 		}
+		after, before := split(theirs, e)
 		n := after[len(after)-1]
 		if !s.follows(n, e) || !s.glance(e, n) {
 			continue

@@ -13,6 +13,7 @@ import (
 
 const (
 	crowd   = 16 // hits like one candidate, from which the search may have missed the newest of them
+	ample   = 64 // documents among the hits, above which those unlike every candidate are passed over
 	rescued = 16 // chunks that are then fetched by date
 )
 
@@ -36,7 +37,7 @@ func (y yielding) compare(z yielding) int {
 	return cmp.Compare(key(y), key(z))
 }
 
-// A family search finds the candidates that should give way, and adds what they give way to.
+// A familySearch finds the candidates that should give way, and adds what they give way to.
 type familySearch struct {
 	shelf
 	scope      *index.Scope
@@ -117,14 +118,13 @@ func byPlace(a, b index.Chunk) int {
 }
 
 // pool returns the chunks among whose documents heirs are sought: the candidates,
-// the best hit of every other document, and any that a crowd of editions has hidden.
+// the best hit of other documents, and any that a crowd of editions has hidden.
 func (f *familySearch) pool() []index.Chunk {
 	pool := make([]index.Chunk, 0, len(f.chunks))
 	for _, c := range f.candidates {
 		pool = append(pool, c.chunk)
 	}
-	typical, alike := pool[len(pool)/2], 0
-	best := make(map[corpus.Seq]int, len(f.chunks)/2)
+	best := make(map[corpus.Seq]int, len(f.chunks))
 	for i, c := range f.chunks {
 		if c.Revision == nil || !c.Revision.Dated {
 			continue
@@ -135,16 +135,19 @@ func (f *familySearch) pool() []index.Chunk {
 			best[c.Revision.Entry] = i
 		}
 	}
+	typical, twins, alike := pool[len(pool)/2], 0, f.scope.Alike(pool, f.cosine(akin))
 	for _, i := range best { // in any order, as each is of another document
-		if pool = append(pool, f.chunks[i]); f.likeness(typical.Cosine(f.chunks[i])) >= near {
-			alike++
+		if c := f.chunks[i]; len(best) <= ample || alike(c) {
+			if pool = append(pool, c); f.likeness(typical.Cosine(c)) >= near {
+				twins++
+			}
 		}
 	}
-	if alike < crowd || !typical.Revision.Dated {
+	if twins < crowd || !typical.Revision.Dated {
 		return pool
 	}
-	zero, known := f.plan.Bundle.Calibration.Unrelated, len(pool)
-	for _, row := range typical.Newest(rescued, zero+float32(akin*(1-zero))) {
+	known := len(pool)
+	for _, row := range typical.Newest(rescued, f.cosine(akin)) {
 		if c, ok := f.scope.Chunk(row); ok {
 			pool = append(pool, c)
 		}

@@ -25,6 +25,12 @@ func (s *shelf) likeness(cosine float32) float32 {
 	return (cosine - zero) / (1 - zero)
 }
 
+// cosine is the inverse of likeness.
+func (s *shelf) cosine(likeness float32) float32 {
+	zero := s.plan.Bundle.Calibration.Unrelated
+	return zero + float32(likeness*(1-zero))
+}
+
 // A kinship says how far an older document is an edition of a newer.
 type kinship int
 
