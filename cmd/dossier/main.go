@@ -74,7 +74,7 @@ func run() exitCode {
 		return code
 	}
 	if code := corpus.CodeOf(err); code != "" {
-		err = fmt.Errorf("%s: %w", code, err)
+		err = fmt.Errorf("%w: %w", code, err)
 	}
 	fmt.Fprintf(os.Stderr, "dossier: %v\n", err)
 	return exitFailed

@@ -97,7 +97,7 @@ func (r *run) walk() iter.Seq2[file, error] { return r.Job.walk(r.roots) }
 
 func (r *run) countFiles() (n int) {
 	if r.Progress != nil {
-		for range r.walk() {
+		for range r.walk() { //nolint:errcheck // the reading reports them
 			n++
 		}
 	}
