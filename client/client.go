@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -68,7 +70,9 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 		req.Header.Set("Authorization", "Bearer "+c.Key)
 	}
 	reply, err := c.HTTP.Do(req)
-	if err != nil || reply.StatusCode < 300 {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return nil, fmt.Errorf("no server answers at %s; check the address, and that `dossier serve` is running: %w", req.URL.Host, failed)
+	} else if err != nil || reply.StatusCode < 300 {
 		return reply, err
 	}
 	defer func() { _ = reply.Body.Close() }()

@@ -167,7 +167,7 @@ func TestEveryLabelOverAChunkCounts(t *testing.T) {
 
 func TestAKeysSourcesCoverThePastAndThePresent(t *testing.T) {
 	open := &corpus.Access{Label: corpus.Label{Allow: []string{corpus.Everyone}}}
-	r := Resolve(corpus.Caller{Principal: "user:a", Scopes: corpus.Scopes, Sources: []string{"wiki"}}, people{}.get)
+	r := Resolve(corpus.Caller{Principal: "user:a", Agent: "user:bot", Scopes: corpus.Scopes, Sources: []string{"wiki"}}, people{}.get)
 	for g, want := range map[Guard]bool{
 		{Source: "wiki", Own: open}:                                   true,
 		{Source: "mail", Own: open}:                                   false,

@@ -27,7 +27,9 @@ type Rights struct {
 // Resolve works out a caller's rights. A disabled user has none.
 //
 // The clearance is the highest given to the user or to any of their groups, and
-// at most the key's.
+// at most the key's. A key's sources cap its reading when it acts for another
+// user, or cannot write. For a writer they name only what it may change, so that
+// an agent can read the corpus and keep notes with one key.
 func Resolve(c corpus.Caller, dir Directory) Rights {
 	r := Rights{Tenant: c.Tenant, Clearance: corpus.Public}
 	if user := dir(c.Principal); user != nil && user.Disabled {
@@ -35,7 +37,9 @@ func Resolve(c corpus.Caller, dir Directory) Rights {
 	}
 	roots := append([]string{corpus.Everyone, c.Principal}, c.Groups...)
 	active := climb(roots, dir, true)
-	r.Names, r.Sources = active.names, c.Sources
+	if r.Names = active.names; c.Agent != "" || !c.May(corpus.Write) {
+		r.Sources = c.Sources
+	}
 	given := active.clearance
 	if active.blocked {
 		all := climb(roots, dir, false)

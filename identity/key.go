@@ -37,7 +37,7 @@ type KeyRequest struct {
 	Expires   *time.Time     `json:"expires,omitempty"`
 	Tenant    string         `json:"tenant,omitempty" doc:"The caller's unless given. Another needs scope operate."`
 	Clearance corpus.Level   `json:"clearance,omitempty" enum:"public,internal,confidential,restricted" doc:"A cap on the clearance of whoever the key acts as."`
-	Sources   []string       `json:"sources,omitzero" doc:"The only sources that the key may read or change."`
+	Sources   []string       `json:"sources,omitzero" doc:"The only sources that the key may change, or read for another user. Without scope write, the only ones that it reads at all."`
 	Limits    corpus.Limits  `json:"limits,omitzero"`
 }
 
@@ -78,6 +78,8 @@ func (r *KeyRequest) confine(c corpus.Caller, own *corpus.Key) error {
 		return forbidden("this key is capped at %s, and cannot make one that is cleared higher", c.Clearance)
 	case len(c.Sources) > 0 && !subset(r.Sources, c.Sources):
 		return forbidden("this key can give only its own sources, %q", c.Sources)
+	case len(c.Sources) > 0 && r.Principal != c.Principal && subset([]corpus.Scope{corpus.Read, corpus.Write}, r.Scopes):
+		return forbidden("a key with sources cannot give another user both read and write, which together read beyond them")
 	case own.Expires != nil && r.Expires.After(*own.Expires):
 		return forbidden("this key expires at %s, and cannot make one that lasts longer", own.Expires.Format(time.RFC3339))
 	}

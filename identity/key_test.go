@@ -168,3 +168,20 @@ func TestDelegationIsCappedByTheAgentsKey(t *testing.T) {
 	agent.Refused(corpus.Forbidden, "POST /context", req)
 	user.Refused(corpus.Forbidden, "GET /whoami", nil)
 }
+
+func TestSourcesCapAReaderAndNotAWritersReading(t *testing.T) {
+	w := servertest.New(t)
+	mail := servertest.Doc("mail", "The merger is on.")
+	mail.Source = "mail"
+	w.Put(mail)
+	wiki := func(principal string, scopes ...corpus.Scope) identity.KeyRequest {
+		return identity.KeyRequest{Principal: principal, Scopes: scopes, Sources: []string{"wiki"}}
+	}
+	w.NewKey(wiki("user:a", corpus.Read)).Refused(corpus.NotFound, "GET /documents/mail", nil)
+
+	writer := w.NewKey(wiki("user:a", corpus.Read, corpus.Write, corpus.Admin))
+	writer.Do("GET /documents/mail", nil, nil)
+	writer.Refused(corpus.Forbidden, "POST /documents", object{"documents": []corpus.Document{{ID: "mail", Deleted: true}}})
+	writer.Refused(corpus.Forbidden, "POST /keys", wiki("user:b", corpus.Read, corpus.Write))
+	writer.NewKey(wiki("user:b", corpus.Read)).Refused(corpus.NotFound, "GET /documents/mail", nil)
+}

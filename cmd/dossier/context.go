@@ -20,12 +20,12 @@ type contextCmd struct {
 	KnownAt      instant  `help:"Ignore text recorded after then." placeholder:"DATE"`
 	MaxPassages  int      `help:"The most passages." placeholder:"8"`
 	MinRelevance *float64 `help:"Leave out passages that score less, from 0 to 1." placeholder:"SCORE"`
-	Mode         string   `default:"hybrid" enum:"hybrid,lexical,vector" help:"The legs to search with: ${enum}."`
+	Mode         string   `default:"hybrid" enum:"hybrid,lexical,vector" help:"How to search: hybrid, lexical or vector." placeholder:"hybrid"`
 	Rerank       bool     `help:"Order the candidates with a cross-encoder."`
-	Tokenizer    string   `default:"o200k_base" enum:"o200k_base,cl100k_base" help:"What the budget is counted in: ${enum}."`
+	Tokenizer    string   `default:"o200k_base" enum:"o200k_base,cl100k_base" help:"What the budget is counted in: o200k_base or cl100k_base." placeholder:"o200k_base"`
 	Exclude      []string `help:"Leave out what these manifests showed." placeholder:"ID"`
 
-	Models server.ModelConfig `embed:"" hidden:""`
+	Models server.ModelConfig `embed:""`
 }
 
 func (*contextCmd) Help() string {

@@ -32,6 +32,8 @@ type cli struct {
 
 	Bench benchCmd `cmd:"" help:"Measure quality, staleness and speed."`
 
+	Completion completionCmd `cmd:"" help:"Set up tab completion in your shell."`
+
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }
 
@@ -62,6 +64,7 @@ func run() exitCode {
 	parser := kong.Must(&c,
 		kong.Name("dossier"), kong.Description("Budgeted, entitled and reproducible context for agents."),
 		kong.DefaultEnvars("DOSSIER"), kong.Vars{"version": server.Version},
+		kong.PostBuild(finishFlags),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}), kong.BindTo(ctx, (*context.Context)(nil)))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 type mcpCmd struct {
-	Models server.ModelConfig `embed:"" hidden:""`
+	Models server.ModelConfig `embed:""`
 }
 
 func (*mcpCmd) Help() string {
@@ -61,6 +61,7 @@ func newRelay(ctx context.Context, s *session) *relay {
 	return &relay{session: s, life: life, stop: stop}
 }
 
+// close stops a server in this process, once its requests have finished.
 func (r *relay) close() error {
 	r.stop()
 	return r.serving.Wait()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -47,6 +48,15 @@ func (s *session) printText(text string) error {
 // notef writes a line for the person, apart from the output.
 func (s *session) notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.err, inert(fmt.Sprintf(format, args...), "\n")) // there is nowhere left to say so
+}
+
+// logger returns the log of a server in this process.
+func (s *session) logger(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if s.JSON {
+		return slog.New(slog.NewJSONHandler(s.err, options))
+	}
+	return slog.New(slog.NewTextHandler(s.err, options))
 }
 
 // inert spells out the control characters in text, other than those to keep, so

@@ -2,14 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 
+	"github.com/dossier/dossier/ledger"
 	"github.com/dossier/dossier/server"
 )
 
 type serveCmd struct {
 	server.ListenConfig
 	server.Config
+
+	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, which has every request, info, warn or error." placeholder:"info"`
 }
 
 func (*serveCmd) Help() string {
@@ -21,7 +26,9 @@ func (*serveCmd) Help() string {
 
 func (c *serveCmd) Run(ctx context.Context, s *session) error {
 	s.config = c.Config
-	if err := s.open(ctx, slog.LevelInfo); err != nil {
+	if err := s.open(ctx, c.LogLevel); errors.Is(err, ledger.ErrInUse) {
+		return fmt.Errorf("%w; stop that server, or the agent that runs `dossier mcp`, or name another folder with --data", err)
+	} else if err != nil {
 		return err
 	}
 	return s.opened.Serve(ctx, c.ListenConfig, func(string) {})

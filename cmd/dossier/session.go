@@ -21,9 +21,9 @@ import (
 // A session is what every command shares: the way to a server, and the output.
 type session struct {
 	Data string `default:"data" help:"The data folder." placeholder:"DIR"`
-	URL  string `help:"Call this server instead of opening a data folder."`
-	Key  string `help:"The key to call with. The data folder's admin key unless given."`
-	JSON bool   `help:"Print JSON."`
+	URL  string `help:"Call this server instead of opening a data folder." placeholder:"URL"`
+	Key  string `help:"The key to call with. The data folder's admin key unless given." placeholder:"KEY"`
+	JSON bool   `help:"Print JSON, and log in it."`
 
 	out, err io.Writer
 	config   server.Config // for a server in this process
@@ -92,8 +92,7 @@ func (s *session) checkFolder() error {
 
 // open opens the data folder in this process.
 func (s *session) open(ctx context.Context, level slog.Level) (err error) {
-	s.config.Progress = s.err
-	s.config.Log = slog.New(slog.NewTextHandler(s.err, &slog.HandlerOptions{Level: level}))
+	s.config.Progress, s.config.Log = s.err, s.logger(level)
 	if s.opened, err = server.Open(ctx, s.Data, s.config); err != nil {
 		return err
 	}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	kongcompletion "github.com/jotaen/kong-completion"
+)
+
+// finishFlags settles the flags of every command, and answers a shell that asks
+// for completions.
+//
+// Only settings of a deployment come from the environment: the global flags, and
+// those of serve, wherever else they set up a server. A variable that was left in
+// a shell never says what a command does, or to whom.
+func finishFlags(k *kong.Kong) error {
+	root := k.Model.Node
+	serve := root.Children[slices.IndexFunc(root.Children, func(n *kong.Node) bool { return n.Name == "serve" })]
+	var finish func(n *kong.Node, shares bool)
+	finish = func(n *kong.Node, shares bool) {
+		for _, flag := range n.Flags {
+			shared := slices.ContainsFunc(serve.Flags, func(f *kong.Flag) bool { return f.Name == flag.Name && f.Help == flag.Help })
+			if !shared || flag.Group != nil && flag.Group.Key == newBundle {
+				flag.Envs, flag.Tag.Envs = nil, nil
+			} else {
+				flag.Hidden, shares = true, true // they would bury the command's own
+			}
+		}
+		if shares && n.Leaf() {
+			n.Detail = strings.TrimSpace(n.Detail + "\n\nWith no server running, it also takes serve's flags for models.")
+		}
+		for _, child := range n.Children {
+			finish(child, shares)
+		}
+	}
+	for _, command := range root.Children {
+		if command != serve {
+			finish(command, false)
+		}
+	}
+	kongcompletion.Register(k)
+	return nil
+}
+
+// newBundle is the group of flags that name a migration's target. They are
+// spelled like those of serve, which name the bundle that it leaves.
+const newBundle = "The new bundle"
+
+// AfterApply lets --data win over DOSSIER_URL, which would send a command meant
+// for a folder to some server.
+func (s *session) AfterApply(command *kong.Context) error {
+	given := func(name string) bool {
+		return slices.ContainsFunc(command.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name })
+	}
+	if given("data") && !given("url") {
+		s.URL = ""
+	}
+	return nil
+}
+
+type completionCmd struct{ kongcompletion.Completion }
+
+func (*completionCmd) Help() string {
+	return `Prints the line to put in the start-up file of bash, zsh or fish.
+
+	dossier completion bash`
+}
