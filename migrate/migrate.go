@@ -71,6 +71,7 @@ var migrations = ledger.Register[Migration]{Kind: "migration"}
 type Status struct {
 	Migration
 	Bundle      *corpus.Bundle `json:"bundle" doc:"The one that it migrates to."`
+	OldBundle   *corpus.Bundle `json:"old_bundle" doc:"The one that it migrates from."`
 	Done        int            `json:"done" doc:"The revisions that the new bundle covers."`
 	Total       int            `json:"total" doc:"The revisions of all documents, past and scheduled ones too. 0 once the migration is over."`
 	Rate        float64        `json:"rate,omitempty" doc:"Revisions a second, while backfilling."`
@@ -140,7 +141,11 @@ const lag = 5 * time.Second
 
 func (m *Migrator) status(record *Migration) *Status {
 	now := m.Ledger.Now()
-	s := &Status{Migration: *record, Bundle: ledger.Bundles.At(m.Ledger, now.Seq, "", record.To)}
+	s := &Status{
+		Migration: *record,
+		Bundle:    ledger.Bundles.At(m.Ledger, now.Seq, "", record.To),
+		OldBundle: ledger.Bundles.At(m.Ledger, now.Seq, "", record.From),
+	}
 	if s.State.Over() {
 		return s
 	}

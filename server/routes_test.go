@@ -24,6 +24,8 @@ var routeRows = []struct {
 	{"GET /healthz", "", 200, ""},
 	{"GET /readyz", "", 200, ""},
 	{"GET /openapi.json", "", 200, ""},
+	{"GET /ui", "", 200, ""},
+	{"GET /ui/*", "", 200, ""},
 	{"GET /whoami", "read write delegate audit admin operate", 200, ""},
 	{"GET /status", "operate", 403, ""},
 	{"GET /metrics", "operate", 403, ""},
@@ -100,7 +102,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	w.Do("POST /manifests/"+manifest+"/replay", nil, nil)
 	fill := strings.NewReplacer(
 		"documents/{id}", "documents/plan", "principals/{id}", "principals/user:keeper", "{principal}", "user:admin", "{name}", "vault",
-		"keys/{id}", "keys/"+key.ID, "holds/{id}", "holds/"+hold.ID, "manifests/{id}", "manifests/"+manifest, "{id}", "1")
+		"keys/{id}", "keys/"+key.ID, "holds/{id}", "holds/"+hold.ID, "manifests/{id}", "manifests/"+manifest, "{id}", "1", "*", "app.js")
 
 	// Every key is for a user of the owner's name.
 	holding := func(tenant string, scopes ...corpus.Scope) string {

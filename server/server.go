@@ -102,7 +102,7 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 	s.newAPI()
 	for _, mount := range []func(context.Context) error{
 		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountCustody, s.mountMigrations, s.mountStatus,
-		s.mountMonitor, s.mountMetrics, s.mountMCP,
+		s.mountMonitor, s.mountMetrics, s.mountMCP, s.mountConsole,
 	} {
 		if err := mount(ctx); err != nil {
 			return nil, err
