@@ -118,11 +118,12 @@ type Status struct {
 	Collection string     `json:"collection"`
 	Confirmed  corpus.Seq `json:"confirmed" doc:"The last ledger entry covered. The node scans the documents of later ones."`
 	Cause      string     `json:"cause,omitempty" doc:"Why Qdrant cannot be read or written, if it cannot."`
+	Abandoned  []string   `json:"abandoned,omitempty" doc:"Collections from before this ledger was restored or copied. Erasures do not reach them: drop them unless the original still runs."`
 }
 
 // Status returns c's status, which is about a second old at most.
 func (c *Collection) Status() Status {
-	s := Status{Collection: c.store.shelf(c.bundle.ID).name, Confirmed: c.seen.Load().confirmed}
+	s := Status{Collection: c.store.shelf(c.bundle.ID).name, Confirmed: c.seen.Load().confirmed, Abandoned: *c.store.abandoned.Load()}
 	for _, err := range []error{*c.writing.Load(), *c.reading.Load()} {
 		if err != nil {
 			s.Cause = err.Error()

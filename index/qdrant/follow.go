@@ -126,9 +126,9 @@ func (f *follower) resume(ctx context.Context) error {
 	if f.mark, err = s.readMark(ctx, f.copies); err != nil {
 		return err
 	}
-	if left, err := f.leaveIfForeign(); err != nil {
+	if forked, err := f.forkIfForeign(); err != nil {
 		return err
-	} else if left {
+	} else if forked {
 		f.mark = mark{}
 		return f.resume(ctx)
 	}
@@ -136,23 +136,27 @@ func (f *follower) resume(ctx context.Context) error {
 	return s.putMark(ctx, f.copies, f.mark)
 }
 
-// leaveIfForeign moves the ledger to new collections if f's has followed entries
-// that the ledger does not have. The ledger is then a restored backup or a copy,
-// and the collection is left alone, since the original may still be using it.
-func (f *follower) leaveIfForeign() (left bool, err error) {
-	reach := f.mark.reach
-	known := reach <= f.store.ledger.Head()
+// forkIfForeign moves the ledger to new collections if f's has followed entries
+// that the ledger does not have: one of them is then a copy of the other.
+func (f *follower) forkIfForeign() (forked bool, err error) {
+	l, reach := f.store.ledger, f.mark.reach
+	known := reach <= l.Head()
 	ours, err := f.store.fingerprint(reach)
 	if err != nil || known && ours == f.mark.fingerprint {
 		return false, err
 	}
-	left, err = f.store.replaceSecret(f.shelf.secret, func(last corpus.Seq) bool { return known || last < reach })
-	if !left || err != nil {
-		return false, cmp.Or(err, errMoved) // this node had fallen behind another
-	}
-	f.store.log.Warn("these collections in Qdrant follow another copy of this ledger; filling new ones. Drop the old ones if that copy is gone",
-		"collections", f.shelf.collection("*"))
-	return true, nil
+	err = l.Update(corpus.System, func(tx *ledger.Tx) error {
+		switch {
+		case secrets.Get(tx, "", "").Prefix != f.shelf.Prefix: // another follower was first
+		case !known && tx.Now().Seq >= reach:
+			return errMoved // this node had only fallen behind the last leader
+		default:
+			f.store.log.Warn("Qdrant has followed another copy of this ledger; filling new collections", "left", f.shelf.Prefix+"*")
+			Fork(tx)
+		}
+		return nil
+	})
+	return err == nil, err
 }
 
 func (f *follower) move(ctx context.Context, next mark) error {
@@ -219,7 +223,7 @@ func (b *batch) confirm(ctx context.Context, seq corpus.Seq) error {
 	}
 	var all, forgetful []*corpus.History
 	for _, doc := range b.documents {
-		if all = append(all, doc.History()); doc.History().Forgotten > 0 {
+		if all = append(all, doc.History()); doc.History().Forgot > 0 {
 			forgetful = append(forgetful, doc.History())
 		}
 	}

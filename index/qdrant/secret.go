@@ -6,17 +6,17 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"hash"
+	"slices"
 
-	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/ledger"
 )
 
 // A secret names a ledger's collections, and keys the digests in them.
 type secret struct {
-	Name string `cbor:"name"`
-	Key  string `cbor:"key"`
+	Prefix string   `cbor:"prefix"` // of a collection's name; the rest is its bundle
+	Key    string   `cbor:"key"`
+	Former []string `cbor:"former"` // the prefixes before each Fork
 }
 
 var secrets = ledger.Register[secret]{Kind: "qdrant"} // one value, with no name or tenant
@@ -26,21 +26,16 @@ func Used(l *ledger.Ledger) bool { return secrets.At(l, l.Head(), "", "") != nil
 
 func (s *Store) secret() *secret { return secrets.At(s.ledger, s.ledger.Head(), "", "") }
 
-// replaceSecret gives the ledger new collections, unless another node has just
-// done so, or needed says no on seeing the last entry of any node.
-func (s *Store) replaceSecret(old *secret, needed func(last corpus.Seq) bool) (replaced bool, err error) {
-	err = s.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
-		now := secrets.Get(tx, "", "")
-		if replaced = (now == nil || old != nil && *now == *old) && needed(tx.Now().Seq); replaced {
-			secrets.Put(tx, "", "", &secret{Name: rand.Text()[:10], Key: rand.Text()})
-		}
-		return nil
-	})
-	return replaced, err
+// Fork gives a ledger that has used Qdrant new collections. It leaves the old
+// ones alone: a restored backup must not write to those of its original.
+func Fork(tx *ledger.Tx) {
+	if old := secrets.Get(tx, "", ""); old != nil {
+		putSecret(tx, append(slices.Clip(old.Former), old.Prefix))
+	}
 }
 
-func (k *secret) collection(bundle string) string {
-	return fmt.Sprintf("dossier-%s-%s", k.Name, bundle)
+func putSecret(tx *ledger.Tx, former []string) {
+	secrets.Put(tx, "", "", &secret{Prefix: "dossier-" + rand.Text()[:10] + "-", Key: rand.Text(), Former: former})
 }
 
 // A veil makes the digests of one tenant's names, on one goroutine.

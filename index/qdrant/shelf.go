@@ -20,7 +20,7 @@ type shelf struct {
 
 func (s *Store) shelf(bundle string) shelf {
 	k := s.secret()
-	return shelf{k, s.client, k.collection(bundle)}
+	return shelf{k, s.client, k.Prefix + bundle}
 }
 
 // ordered sends a shard's writes through one replica, so that all apply them alike.

@@ -18,10 +18,10 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/qdrant/go-client/qdrant"
@@ -60,6 +60,8 @@ type Store struct {
 	lead   Lead
 	log    *slog.Logger
 
+	abandoned atomic.Pointer[[]string] // collections from before a Fork
+
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 }
@@ -72,14 +74,19 @@ func Open(c Config, l *ledger.Ledger, lead Lead, log *slog.Logger) (*Store, erro
 		return nil, err
 	}
 	s := &Store{Config: c, client: client, ledger: l, lead: lead, log: log}
-	if s.secret() == nil {
-		if _, err := s.replaceSecret(nil, func(corpus.Seq) bool { return true }); err != nil {
-			return nil, errors.Join(err, client.Close())
+	s.abandoned.Store(new([]string))
+	err = l.Update(corpus.System, func(tx *ledger.Tx) error {
+		if secrets.Get(tx, "", "") == nil {
+			putSecret(tx, nil)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	s.stopped.Go(func() { lead(ctx, "qdrant", s.tidy) })
+	s.stopped.Go(func() { s.tidy(ctx) })
 	return s, nil
 }
 
@@ -128,54 +135,6 @@ func (c Config) connect() (*pb.Client, error) {
 		}
 	}
 	return pb.NewClient(config)
-}
-
-// tidy drops the collections of retired bundles until ctx ends. It looks again
-// each minute, since a follower on a slower node may have made one anew.
-func (s *Store) tidy(ctx context.Context) {
-	var tidied *corpus.Lineup
-	for last := time.Now(); ; {
-		if lineup := s.lineup(); lineup != tidied || time.Since(last) > time.Minute {
-			if s.dropRetired(ctx) == nil { // the followers log what is wrong with Qdrant
-				tidied, last = lineup, time.Now()
-			}
-		}
-		if !sleep(ctx, interval) {
-			return
-		}
-	}
-}
-
-func (s *Store) lineup() *corpus.Lineup { return ledger.Lineups.At(s.ledger, s.ledger.Head(), "", "") }
-
-func (s *Store) inUse(bundle string) bool {
-	lineup := s.lineup()
-	return lineup != nil && (bundle == lineup.Live || bundle == lineup.Standby)
-}
-
-func (s *Store) dropRetired(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	names, err := s.client.ListCollections(ctx)
-	for id := range ledger.Bundles.All(s.ledger, s.ledger.Head(), "") {
-		if name := s.secret().collection(id); slices.Contains(names, name) && !s.inUse(id) {
-			err = errors.Join(err, s.client.DeleteCollection(ctx, name))
-		}
-	}
-	return err
-}
-
-// Purge deletes the points of every revision that the ledger has forgotten. It
-// does not go through the followers, which may be paused or far behind.
-func (s *Store) Purge(ctx context.Context) error {
-	err, head := s.dropRetired(ctx), s.ledger.Head()
-	forgetful := slices.DeleteFunc(s.ledger.Histories(), func(h *corpus.History) bool { return h.Forgotten == 0 })
-	for id := range ledger.Bundles.All(s.ledger, head, "") {
-		if err == nil && s.inUse(id) {
-			err = s.shelf(id).forget(ctx, forgetful, head)
-		}
-	}
-	return unavailable(err)
 }
 
 // unavailable words a fault of Qdrant for a caller, who is not told where it is.
