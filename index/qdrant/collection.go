@@ -1,6 +1,7 @@
 package qdrant
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -17,16 +18,26 @@ type Collection struct {
 	store  *Store
 	bundle *corpus.Bundle
 
-	seen             atomic.Pointer[mark]  // the last that was read
-	reading, writing atomic.Pointer[error] // why the last attempt failed, or nil
+	seen                        atomic.Pointer[mark] // the last that was read
+	reading, writing, searching fault
+}
+
+// A fault is why the last attempt at something failed, if it did.
+type fault struct{ cause atomic.Pointer[error] }
+
+func (f *fault) set(err error) { f.cause.Store(&err) }
+
+func (f *fault) get() error {
+	if err := f.cause.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Collection returns b's collection, which Follow makes and fills.
 func (s *Store) Collection(b *corpus.Bundle) *Collection {
 	c := &Collection{store: s, bundle: b}
 	c.seen.Store(new(mark))
-	c.reading.Store(new(error))
-	c.writing.Store(new(error))
 	return c
 }
 
@@ -59,13 +70,13 @@ func (c *Collection) Nearest(ctx context.Context, g index.Gate, q vec.Query, lim
 		if err == nil {
 			after, err = c.look(limited, s)
 		}
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return index.Proposal{}, ctx.Err()
-		case err != nil:
-			c.reading.Store(&err)
+		}
+		if c.searching.set(err); err != nil {
 			return index.Proposal{}, unavailable(err)
-		case before.confirmed > 0 && after.follows(before):
+		}
+		if before.confirmed > 0 && after.follows(before) {
 			return index.Proposal{Places: places, Confirmed: before.confirmed, Reach: after.reach}, nil
 		}
 		before = after
@@ -117,17 +128,18 @@ func (c *Collection) Await(ctx context.Context, seq corpus.Seq) error {
 type Status struct {
 	Collection string     `json:"collection"`
 	Confirmed  corpus.Seq `json:"confirmed" doc:"The last ledger entry covered. The node scans the documents of later ones."`
-	Cause      string     `json:"cause,omitempty" doc:"Why Qdrant cannot be read or written, if it cannot."`
+	Cause      string     `json:"cause,omitempty" doc:"Why Qdrant cannot be read, written or searched, if it cannot."`
 	Abandoned  []string   `json:"abandoned,omitempty" doc:"Collections from before this ledger was restored or copied. Erasures do not reach them: drop them unless the original still runs."`
 }
 
 // Status returns c's status, which is about a second old at most.
 func (c *Collection) Status() Status {
 	s := Status{Collection: c.store.shelf(c.bundle.ID).name, Confirmed: c.seen.Load().confirmed, Abandoned: *c.store.abandoned.Load()}
-	for _, err := range []error{*c.writing.Load(), *c.reading.Load()} {
-		if err != nil {
-			s.Cause = err.Error()
-		}
+	if err := cmp.Or(c.Failure(), c.searching.get()); err != nil {
+		s.Cause = err.Error()
 	}
 	return s
 }
+
+// Failure returns why c could not be read or written at the last attempt, or nil.
+func (c *Collection) Failure() error { return cmp.Or(c.reading.get(), c.writing.get()) }

@@ -34,7 +34,7 @@ func (c *Collection) Follow(ctx context.Context, x *index.Index) {
 	})
 	for ok := true; ok; ok = sleep(ctx, interval) {
 		_, err := c.look(ctx, c.store.shelf(c.bundle.ID))
-		c.reading.Store(&err)
+		c.reading.set(err)
 	}
 }
 
@@ -49,17 +49,17 @@ type follower struct {
 }
 
 func (f *follower) run(ctx context.Context) {
-	defer f.writing.Store(new(error))
+	defer f.writing.set(nil)
 	for {
 		position := f.index.Position()
 		err := f.advance(ctx, position)
 		if ctx.Err() != nil {
 			return
 		}
-		if before := *f.writing.Swap(&err); err != nil {
-			if before == nil {
-				f.store.log.Error("Qdrant cannot follow the ledger; retrying", "bundle", f.bundle.ID, "cause", err)
-			}
+		if err != nil && f.writing.get() == nil {
+			f.store.log.Error("Qdrant cannot follow the ledger; retrying", "bundle", f.bundle.ID, "cause", err)
+		}
+		if f.writing.set(err); err != nil {
 			f.mark = mark{}
 			sleep(ctx, interval)
 			continue
@@ -165,7 +165,7 @@ func (f *follower) move(ctx context.Context, next mark) error {
 	}
 	f.mark = next
 	f.seen.Store(&next)
-	f.writing.Store(new(error))
+	f.writing.set(nil)
 	return nil
 }
 

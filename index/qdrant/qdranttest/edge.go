@@ -20,8 +20,8 @@ var edgeScript string
 
 // startEdge runs Qdrant's engine in a Python process, and talks to it in the
 // JSON form of the gRPC messages, one call at a time.
-func startEdge(t testing.TB, python string) backend {
-	cmd := exec.Command(python, "-c", edgeScript, t.TempDir())
+func startEdge(t testing.TB, python, dir string) backend {
+	cmd := exec.Command(python, "-c", edgeScript, dir)
 	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	must(t, err)

@@ -37,6 +37,7 @@ type Hook func(ctx context.Context, method string, request proto.Message) error
 type Server struct {
 	URL    string
 	Client *pb.Client // goes round the front, so no Hook or Stop affects it
+	Dir    string     // the engine's files, or "" with a real server
 
 	t       testing.TB
 	backend backend
@@ -56,7 +57,8 @@ func New(t testing.TB, options ...grpc.ServerOption) *Server {
 	if address := os.Getenv("DOSSIER_TEST_QDRANT"); address != "" {
 		s.backend = dial(t, address)
 	} else if python := os.Getenv("DOSSIER_TEST_QDRANT_EDGE"); python != "" {
-		s.backend = startEdge(t, python)
+		s.Dir = t.TempDir()
+		s.backend = startEdge(t, python, s.Dir)
 	} else {
 		t.Skip("set DOSSIER_TEST_QDRANT or DOSSIER_TEST_QDRANT_EDGE, or run make test-cluster")
 	}

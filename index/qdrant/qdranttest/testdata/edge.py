@@ -6,6 +6,7 @@ engine's. A collection is one shard, whatever was asked for.
 """
 
 import json
+import re
 import sys
 import tempfile
 
@@ -93,7 +94,8 @@ def call(method, r):
 
     match method:
         case "Collections/Get":
-            return {"result": infos[name]}
+            shard.optimize()  # a server builds its graphs unasked
+            return {"result": infos[name] | {"status": "Green", "indexedVectorsCount": shard.info().indexed_vectors_count}}
         case "Collections/Delete":
             shards.pop(name).close()
             return {"result": True}
@@ -105,11 +107,15 @@ def call(method, r):
             return {"result": [{"id": {"num": n}, "payload": payload} for n, payload in payloads.items()]}
         case "Points/Query":
             query = edge.Query.Nearest(r["query"]["nearest"]["dense"]["data"], using=r["using"])
-            found = shard.query(edge.QueryRequest(int(r["limit"]), query=query, filter=filter_of(r["filter"])))
-            return {"result": [{"id": {"num": p.id}, "score": p.score} for p in found]}
+            acorn = edge.AcornSearchParams(**r["params"]["acorn"])
+            params = edge.SearchParams(hnsw_ef=int(r["params"]["hnswEf"]), acorn=acorn)
+            request = edge.QueryRequest(int(r["limit"]), query=query, filter=filter_of(r["filter"]), params=params)
+            return {"result": [{"id": {"num": p.id}, "score": p.score} for p in shard.query(request)]}
         case "Points/CreateFieldIndex":
             kind = r["fieldType"].removeprefix("FieldType")
-            shard.update(update.create_field_index(r["fieldName"], getattr(edge.PayloadSchemaType, kind)))
+            (params,) = r["fieldIndexParams"].values()
+            named = {re.sub("[A-Z]", r"_\g<0>", key).lower(): x for key, x in params.items()}
+            shard.update(update.create_field_index(r["fieldName"], getattr(edge, kind + "IndexParams")(**named)))
             infos[name]["payloadSchema"][r["fieldName"]] = {"dataType": kind}
         case "Points/Upsert":
             shard.update(update.upsert_points([point_of(p) for p in r["points"]], filter_of(r.get("updateFilter"))))
