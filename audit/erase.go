@@ -24,6 +24,7 @@ type Receipt struct {
 	Revisions int        `json:"revisions" doc:"How many the document had had."`
 	Records   int        `json:"records" doc:"The manifests and refusals that lost their words."`
 	Bundles   []string   `json:"bundles,omitempty" doc:"Those whose indexes were rewritten."`
+	Stores    []Store    `json:"stores,omitempty" doc:"Each place that held it, if the data folder is not the only one."`
 }
 
 // receipts are kept under the tenant "", so that one list has all that are unfinished.
@@ -98,7 +99,7 @@ func (a *Auditor) resume(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return a.resumeQdrant(ctx)
 }
 
 // purge carries out an order. Every step may be done twice, so after a crash it
@@ -117,7 +118,7 @@ func (a *Auditor) purge(ctx context.Context, r Receipt) (*Receipt, error) {
 }
 
 var purgeSteps = [...]func(*Auditor, context.Context, *Receipt) error{
-	(*Auditor).purgeDetails, (*Auditor).purgeRevisions, (*Auditor).purgeChunks, (*Auditor).scrub,
+	(*Auditor).purgeDetails, (*Auditor).purgeRevisions, (*Auditor).purgeChunks, (*Auditor).scrub, (*Auditor).purgeQdrant,
 }
 
 func (a *Auditor) purgeDetails(_ context.Context, r *Receipt) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/identity"
+	"github.com/dossier/dossier/index/qdrant"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -105,7 +106,8 @@ func beginEpoch(l *ledger.Ledger, dir string, backedUp time.Time, save func(key 
 	if last := epochs.At(l, l.Head(), "", ""); last != nil {
 		epoch.Number, epoch.FormerKeys = last.Number+1, slices.Concat(last.FormerKeys, epoch.FormerKeys)
 	}
-	if err := cmp.Or(putEpoch(l, corpus.System, epoch), identity.Recover(l, save)); err != nil {
+	fork := func(tx *ledger.Tx) error { qdrant.Fork(tx); return nil }
+	if err := cmp.Or(putEpoch(l, corpus.System, epoch), l.Update(corpus.System, fork), identity.Recover(l, save)); err != nil {
 		return nil, err
 	}
 	s, err := newSealer(l, secret, public, former)

@@ -13,12 +13,14 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/index"
 	"github.com/dossier/dossier/index/analyze"
+	"github.com/dossier/dossier/index/qdrant"
 )
 
 // A Loaded is a bundle whose index follows the ledger.
 type Loaded struct {
 	*Cutter
-	Index *index.Index
+	Index      *index.Index
+	Collection *qdrant.Collection // nil without Qdrant
 
 	folder  string
 	failure atomic.Pointer[error] // why the follower is stuck, if it is
@@ -35,12 +37,20 @@ func (s *Set) load(b *corpus.Bundle) (_ *Loaded, err error) {
 		loaded.folder = fmt.Sprintf("%s-%d-%d", b.ID, chunk.Version, analyze.Version)
 		s.options.Log.Warn("a bundle is out of date", "cause", cause)
 	}
-	if loaded.Index, err = index.Open(filepath.Join(s.dir, loaded.folder), s.ledger, b, s.options.Index); err != nil {
+	options := s.options.Index
+	if store := s.options.Qdrant; store != nil {
+		loaded.Collection = store.Collection(b)
+		options.Remote, options.ScanBelow = loaded.Collection, store.ScanBelow
+	}
+	if loaded.Index, err = index.Open(filepath.Join(s.dir, loaded.folder), s.ledger, b, options); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	loaded.stop = stop
 	loaded.stopped.Go(func() { loaded.follow(ctx) })
+	if loaded.Collection != nil {
+		loaded.stopped.Go(func() { loaded.Collection.Follow(ctx, loaded.Index) })
+	}
 	return loaded, nil
 }
 

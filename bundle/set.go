@@ -18,6 +18,7 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/embed"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/qdrant"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -28,6 +29,7 @@ type Options struct {
 	Recipe Recipe
 	Open   func(context.Context, corpus.Model) (embed.Embedder, error)
 	Index  index.Options
+	Qdrant *qdrant.Store // nil keeps vector search on the node
 	Log    *slog.Logger
 }
 

@@ -111,11 +111,12 @@ type Shown struct {
 
 // Detail is the part of a manifest that holds or betrays text.
 type Detail struct {
-	Request Request    `json:"request"`
-	Vector  []byte     `json:"vector,omitempty" doc:"The query's vector, as little-endian 16-bit integers."`
-	Stats   Statistics `json:"statistics"`
-	Parts   []Part     `json:"parts"`
-	Digest  []byte     `json:"digest" doc:"SHA-256 of the context."`
+	Request   Request    `json:"request"`
+	Vector    []byte     `json:"vector,omitempty" doc:"The query's vector, as little-endian 16-bit integers."`
+	Shortlist []byte     `json:"shortlist,omitempty" doc:"With Qdrant: the chunks that the vector leg chose among."`
+	Stats     Statistics `json:"statistics"`
+	Parts     []Part     `json:"parts"`
+	Digest    []byte     `json:"digest" doc:"SHA-256 of the context."`
 }
 
 // Statistics are BM25's view of the collection, counted over the chunks that

@@ -151,7 +151,7 @@ func (m *Migrator) status(record *Migration) *Status {
 	}
 	var position corpus.Seq
 	if to := m.Bundles.Get(s.To); to != nil {
-		position, s.Rate = to.Index.Position(), to.Rate()
+		position, s.Rate = to.Covered(), to.Rate()
 	}
 	oldest := corpus.Forever // of the revisions that are not covered
 	for _, entry := range m.revisions() {
@@ -162,7 +162,7 @@ func (m *Migrator) status(record *Migration) *Status {
 		}
 	}
 	if standby := m.Bundles.Get(m.Bundles.Lineup(now.Seq).Standby); standby != nil && s.State != Paused {
-		if err := standby.Failure(); err != nil {
+		if err := cmp.Or(standby.Failure(), standby.QdrantFailure()); err != nil {
 			s.Cause = err.Error()
 		}
 	}

@@ -193,7 +193,7 @@ func (m *Migrator) trySwap(ctx context.Context, c corpus.Caller, id string, r ru
 func (m *Migrator) catchUp(ctx context.Context, b *bundle.Loaded, limit time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if err := b.Await(limited, m.Ledger.Head()); err != nil {
+	if err := b.AwaitCovered(limited, m.Ledger.Head()); err != nil {
 		return corpus.IndexBehind.Errorf("bundle %s does not yet cover every write (see `dossier migrate status`): %w", b.ID, err)
 	}
 	return nil

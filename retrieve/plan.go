@@ -27,10 +27,11 @@ type Plan struct {
 	Device  string
 	Vector  vec.Query // nil in lexical mode
 
-	stats  *corpus.Statistics
-	rerank func(context.Context, []index.Chunk) ([]float32, error)
-	held   func(corpus.Seq, corpus.Span, string) bool // nil without exclude_manifests
-	stages Stages
+	stats     *corpus.Statistics // set only in a rerun
+	shortlist index.Shortlist
+	rerank    func(context.Context, []index.Chunk) ([]float32, error)
+	held      func(corpus.Seq, corpus.Span, string) bool // nil without exclude_manifests
+	stages    Stages
 }
 
 // Plan checks a request that is made at now, and embeds its query.
@@ -79,7 +80,7 @@ func (r *Retriever) Plan(ctx context.Context, c corpus.Caller, req corpus.Reques
 func Recorded(m *corpus.Manifest, b *bundle.Loaded) *Plan {
 	return &Plan{
 		Caller: m.Caller, Request: m.Detail.Request, Moment: m.Moment, Bundle: b, Ranking: m.Ranking, Device: m.Device,
-		Vector: decodeVector(m.Detail.Vector), stats: &m.Detail.Stats, rerank: scoreFrom(m.Candidates),
+		Vector: decodeVector(m.Detail.Vector), stats: &m.Detail.Stats, shortlist: m.Detail.Shortlist, rerank: scoreFrom(m.Candidates),
 	}
 }
 

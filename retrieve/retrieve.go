@@ -95,8 +95,13 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 	}
 	stages.end(Mask)
 
+	if p.stats == nil { // a rerun keeps the shortlist on record, and needs no Qdrant
+		if p.shortlist, err = scope.Shortlist(ctx, p.Vector, p.Ranking.Depth); err != nil {
+			return nil, err
+		}
+	}
 	terms := p.Bundle.Index.Analyzer().Query(p.Request.Query)
-	found, err := scope.Search(p.query(terms))
+	found, err := scope.Among(p.shortlist).Search(p.query(terms))
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +139,7 @@ func answer(p *Plan, stats corpus.Statistics, candidates []*candidate, packed as
 		Manifest: corpus.Manifest{
 			Caller: p.Caller, Moment: p.Moment, Bundle: p.Bundle.ID, Device: p.Device, Ranking: p.Ranking, Tokens: packed.Tokens,
 			Candidates: make([]corpus.Candidate, len(candidates)), Shown: shown,
-			Detail: &corpus.Detail{Request: p.Request, Vector: encodeVector(p.Vector), Stats: stats, Parts: packed.Parts, Digest: digest[:]},
+			Detail: &corpus.Detail{Request: p.Request, Vector: encodeVector(p.Vector), Shortlist: p.shortlist, Stats: stats, Parts: packed.Parts, Digest: digest[:]},
 		},
 	}
 	for i, c := range candidates {

@@ -28,12 +28,22 @@ type Retention struct {
 	Period string `json:"period" doc:"Such as 90d or 7y; 0 keeps everything."`
 }
 
+// erased is 202 if another store held the subject: its files are out of reach.
+type erased struct {
+	Status int
+	Body   *audit.Receipt
+}
+
 // mountCustody serves the routes that decide what is kept.
 func (s *Server) mountCustody(context.Context) error {
 	a, admin, overseer := s.Auditor, needs(corpus.Admin), needs(corpus.Admin, corpus.Audit)
-	route(s, op{"erase", "POST /erasures", admin, "Erase a document, or a user's queries, from the data folder"},
-		func(ctx context.Context, c corpus.Caller, in *struct{ Body audit.Subject }) (*audit.Receipt, error) {
-			return a.Erase(ctx, c, in.Body)
+	register(s, op{"erase", "POST /erasures", admin, "Erase a document, or a user's queries, from the data folder"},
+		func(ctx context.Context, c corpus.Caller, in *struct{ Body audit.Subject }) (*erased, error) {
+			r, err := a.Erase(ctx, c, in.Body)
+			if err == nil && len(r.Stores) > 0 {
+				return &erased{http.StatusAccepted, r}, nil
+			}
+			return &erased{http.StatusOK, r}, err
 		})
 
 	route(s, op{"list-erasures", "GET /erasures", overseer, "List the receipts of erasures"},

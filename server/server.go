@@ -24,6 +24,7 @@ import (
 	"github.com/dossier/dossier/embed"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/qdrant"
 	"github.com/dossier/dossier/ingest"
 	"github.com/dossier/dossier/ledger"
 	"github.com/dossier/dossier/retrieve"
@@ -35,8 +36,9 @@ const AdminKeyFile = "admin.key"
 // Config holds a Server's settings. Its tags make the CLI's flags.
 // The zero value works.
 type Config struct {
-	Models ModelConfig  `embed:"" group:"Models"`
-	Access AccessConfig `embed:"" group:"Access"`
+	Models ModelConfig   `embed:"" group:"Models"`
+	Access AccessConfig  `embed:"" group:"Access"`
+	Qdrant qdrant.Config `embed:"" group:"Qdrant"`
 
 	Log      *slog.Logger     `kong:"-"`
 	Progress io.Writer        `kong:"-"` // for downloads
@@ -87,7 +89,11 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 	if err := identity.Bootstrap(s.Ledger, saveAdminKey(dir)); err != nil {
 		return nil, err
 	}
-	s.Bundles, err = bundle.Open(ctx, filepath.Join(dir, "index"), s.Ledger, bundle.Options{Recipe: c.Models.Recipe(), Open: s.openModel, Index: c.Index, Log: s.log})
+	store, err := s.openQdrant()
+	if err != nil {
+		return nil, err
+	}
+	s.Bundles, err = bundle.Open(ctx, filepath.Join(dir, "index"), s.Ledger, bundle.Options{Recipe: c.Models.Recipe(), Open: s.openModel, Index: c.Index, Qdrant: store, Log: s.log})
 	if err != nil {
 		return nil, err
 	}

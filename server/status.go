@@ -9,6 +9,7 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/qdrant"
 	"github.com/dossier/dossier/ledger"
 	"github.com/dossier/dossier/migrate"
 )
@@ -22,6 +23,7 @@ type Status struct {
 	Entries   corpus.Seq      `json:"entries"`
 	Records   int64           `json:"records" doc:"Manifests, refusals and auditors' reads."`
 	Index     index.Stats     `json:"index"`
+	Qdrant    *qdrant.Status  `json:"qdrant,omitempty" doc:"The live bundle's collection."`
 	Freshness FreshnessStatus `json:"freshness"`
 	Migration *migrate.Status `json:"migration,omitempty" doc:"The one under way."`
 	Outdated  string          `json:"outdated,omitempty" doc:"Set if an older chunker or analyzer made the bundle."`
@@ -42,7 +44,7 @@ func (s *Server) checkBundle(ctx context.Context, b *bundle.Loaded) (BundleCheck
 		check.Problems = append(check.Problems, fmt.Sprintf(
 			"%d chunks have another embedder's vector and %d have none: restore a backup, or migrate to another model", census.Mistagged, census.Missing))
 	}
-	for _, problem := range []error{b.Admit(ctx), b.Outdated(), b.Failure()} {
+	for _, problem := range []error{b.Admit(ctx), b.Outdated(), b.Failure(), b.QdrantFailure()} {
 		if problem != nil {
 			check.Problems = append(check.Problems, problem.Error())
 		}
@@ -77,6 +79,9 @@ func (s *Server) mountStatus(ctx context.Context) error {
 			status := Status{
 				Version: Version, Bundle: live.Bundle, Device: live.Device(), Entries: now.Seq, Records: s.Ledger.LastRecord(),
 				Index: live.Index.Stats(), Freshness: s.freshnessStatus(c), Migration: s.migrations.Current(),
+			}
+			if live.Collection != nil {
+				status.Qdrant = new(live.Collection.Status())
 			}
 			if err := live.Outdated(); err != nil {
 				status.Outdated = err.Error()

@@ -55,6 +55,9 @@ func receiptTable(receipts ...*audit.Receipt) func(func(...any)) {
 			if r.Completed != nil {
 				completed = r.Completed.Format(time.RFC3339)
 			}
+			for _, store := range r.Stores {
+				completed += ", " + store.Name + " " + store.State
+			}
 			row(r.ID, r.Subject, r.By, completed, r.Revisions, r.Records)
 		}
 	}

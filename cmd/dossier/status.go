@@ -30,6 +30,15 @@ func (c *statusCmd) Run(ctx context.Context, s *session) error {
 		row("language", b.Analysis.Language)
 		row("documents", status.Documents)
 		row("chunks", fmt.Sprintf("%d (%d in the overlay, %d in history)", status.Index.Chunks, status.Index.Overlay, status.Index.History))
+		if q := status.Qdrant; q != nil {
+			row("qdrant", fmt.Sprintf("collection %s, at entry %d", q.Collection, q.Confirmed))
+			if q.Cause != "" {
+				row("", q.Cause)
+			}
+			for _, name := range q.Abandoned {
+				row("", name+" is abandoned: drop it, unless the original of this ledger still runs")
+			}
+		}
 		row("entries", status.Entries)
 		row("records", status.Records)
 		freshnessRows(status.Freshness, row)
