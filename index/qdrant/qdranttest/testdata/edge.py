@@ -95,7 +95,9 @@ def call(method, r):
     match method:
         case "Collections/Get":
             shard.optimize()  # a server builds its graphs unasked
-            return {"result": infos[name] | {"status": "Green", "indexedVectorsCount": shard.info().indexed_vectors_count}}
+            return {
+                "result": infos[name] | {"status": "Green", "indexedVectorsCount": shard.info().indexed_vectors_count}
+            }
         case "Collections/Delete":
             shards.pop(name).close()
             return {"result": True}
