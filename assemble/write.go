@@ -109,7 +109,8 @@ func (p *plan) write() Result {
 		w.text.Write(appendOpening(make([]byte, 0, 256), &result.Passages[i], g.detail))
 		w.body(g.best.Entry, bodies[i])
 		w.text.WriteString(closing)
-		result.Tokens += p.countFrame(w.text.String()[start:], g)
+		result.Passages[i].Tokens = p.countFrame(w.text.String()[start:], g)
+		result.Tokens += result.Passages[i].Tokens
 	}
 	if n > 0 {
 		w.quote(0, 0, "") // the last literal

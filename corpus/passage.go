@@ -25,6 +25,7 @@ type Passage struct {
 	URI       string     `json:"uri,omitempty"`
 	ValidFrom *time.Time `json:"valid_from,omitempty" doc:"Absent if the revision is undated."`
 	Text      string     `json:"text"`
+	Tokens    int        `json:"tokens" doc:"What it takes of the budget, with its frame."`
 	Score     float64    `json:"score" doc:"Relevance, from 0 to 1."`
 	Flags     []Flag     `json:"flags"`
 }
