@@ -10,7 +10,7 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/ingest/files"
-	"github.com/dossier/dossier/ingest/mirror"
+	"github.com/dossier/dossier/mirror"
 	"github.com/dossier/dossier/server"
 )
 

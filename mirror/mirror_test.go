@@ -16,7 +16,7 @@ import (
 
 	"github.com/dossier/dossier/client"
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/ingest/mirror"
+	"github.com/dossier/dossier/mirror"
 	"github.com/dossier/dossier/retrieve"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
