@@ -161,16 +161,18 @@ func TestManyEditionsDoNotHideTheNewest(t *testing.T) {
 			d.ValidFrom = new(d.ValidFrom.AddDate(0, 0, i))
 			editions = append(editions, d)
 		}
-		// It has few of the query's words, so neither leg comes near it.
+		// It lacks the words of the second query, so neither leg comes near it.
 		newest := "Customers may return unused goods for their money back within 60 days of receiving them. Postage is paid by the shop."
 		w.Put(append(editions, dated("newest", title, 2026, newest))...)
 		for _, mode := range []corpus.Mode{corpus.Hybrid, corpus.Lexical, corpus.Vector} {
-			got := ids(w.Ask("full refund delivery", servertest.NoFloor, func(r *corpus.Request) { r.Mode = mode }))
-			if got[0] != "newest" && !slices.Contains(got[:2], "newest") || slices.ContainsFunc(got, func(id string) bool { return id != "newest" && !strings.HasSuffix(id, "?") }) {
+			ask := func(query string) []string {
+				return ids(w.Ask(query, servertest.NoFloor, func(r *corpus.Request) { r.Mode = mode }))
+			}
+			if got := ask("return unused goods within days"); got[0] != "newest" {
 				t.Errorf("title %q, %s: %v", title, mode, got)
 			}
-			if got := ids(w.Ask("return unused goods within days", servertest.NoFloor, func(r *corpus.Request) { r.Mode = mode })); got[0] != "newest" {
-				t.Errorf("title %q, %s: %v", title, mode, got)
+			if got := ask("full refund delivery"); !slices.Equal(got[:2], []string{"499?", "newest"}) {
+				t.Errorf("title %q, %s, in the old wording: %v", title, mode, got)
 			}
 		}
 	}

@@ -108,7 +108,9 @@ func (f *familySearch) unmask() {
 			}
 		}
 		if original.Revision != nil && rewords(original, c.chunk) {
-			f.yieldings = append(f.yieldings, yielding{from: c, to: f.include(original, c), imitates: true})
+			to := f.include(original, c)
+			to.inherit(c) // now, so that it passes to the original's heir
+			f.yieldings = append(f.yieldings, yielding{from: c, to: to, imitates: true})
 		}
 	}
 }
