@@ -77,7 +77,7 @@ func (r *Report) SVG(subject string) []byte {
 			put(`<rect class="track" x="%d" width="%d" height="%d"/>`, x, track, bar)
 			put(`<rect class="%s" x="%d" width="%.1f" height="%d"/>`, colour, x, track*m.Mean, bar)
 			put(`<path class="interval" d="M%.1f 4v5m0-2.5H%.1fm0-2.5v5"/>`, float64(x)+track*m.Low, float64(x)+track*m.High)
-			text(x+track+5, bar-2, "", fmt.Sprintf("%.1f%%", 100*m.Mean))
+			text(x+track+5, bar-2, "", m.Percent())
 		}
 		put(`</g>`)
 		y += line

@@ -101,6 +101,14 @@ type Measure struct {
 	measure.Interval
 }
 
+// Percent spells m, or gives a dash if there was no question to measure it by.
+func (m Measure) Percent() string {
+	if m.Interval == measure.Share(0, 0) {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*m.Mean)
+}
+
 // Measures returns r's figures, in the order of a report.
 func (r Row) Measures() []Measure {
 	return []Measure{

@@ -80,7 +80,7 @@ func staleTable(report *stale.Report) func(func(...any)) {
 		for _, r := range report.Rows {
 			cells := []any{r.Scenario, r.Ranking}
 			for _, m := range r.Measures() {
-				cells = append(cells, fmt.Sprintf("%5.1f (%.0f-%.0f)", 100*m.Mean, 100*m.Low, 100*m.High))
+				cells = append(cells, fmt.Sprintf("%6s (%.0f-%.0f)", m.Percent(), 100*m.Low, 100*m.High))
 			}
 			row(cells...)
 		}
