@@ -74,7 +74,7 @@ func Foreignness(c *corpus.Calibration, query []float32) float32 {
 	for _, filler := range c.Fillers[1:] {
 		nearest = max(nearest, cosine(query, filler))
 	}
-	const read, unread = 0.6, 1.05
+	const read, unread = 0.5, 0.9
 	nearness := (nearest - english) / (c.Related - c.Unrelated)
 	return min(max((nearness-read)/(unread-read), 0), 1)
 }
