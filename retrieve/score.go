@@ -30,7 +30,9 @@ func scoreOf(evidence float64) float32 {
 	return float32(square(evidence) / (1 + square(evidence)))
 }
 
-func evidenceOf(score float32) float64 { return math.Sqrt(float64(score) / max(1-float64(score), 1e-6)) }
+func evidenceOf(score float32) float64 {
+	return math.Sqrt(float64(score) / max(1-float64(score), 1e-6))
+}
 
 // A scale turns the hits of one search into evidence. It depends on the query and
 // the scope's statistics, not on the hits, so the best of a poor lot still scores low.
