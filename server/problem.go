@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -60,6 +61,9 @@ var statuses = map[corpus.Code]int{
 	cancelled:                  http.StatusRequestTimeout,
 	internalError:              http.StatusInternalServerError,
 }
+
+// Statuses returns the HTTP status of every refusal.
+func Statuses() map[corpus.Code]int { return maps.Clone(statuses) }
 
 func newProblem(code corpus.Code, detail string) *Problem {
 	return &Problem{http.StatusText(statuses[code]), statuses[code], code, detail}

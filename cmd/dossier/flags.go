@@ -6,7 +6,17 @@ import (
 
 	"github.com/alecthomas/kong"
 	kongcompletion "github.com/jotaen/kong-completion"
+
+	"github.com/dossier/dossier/server"
 )
+
+func newParser(c *cli, options ...kong.Option) *kong.Kong {
+	return kong.Must(c, append(options,
+		kong.Name("dossier"), kong.Description("Budgeted, entitled and reproducible context for agents."), kong.Vars{"version": server.Version},
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}), kong.DefaultEnvars("DOSSIER"), kong.PostBuild(finishFlags))...)
+}
+
+const modelFlagsNote = "With no server running, it also takes serve's flags for models."
 
 // finishFlags settles the flags of every command, and answers a shell that asks
 // for completions.
@@ -28,7 +38,7 @@ func finishFlags(k *kong.Kong) error {
 			}
 		}
 		if shares && n.Leaf() {
-			n.Detail = strings.TrimSpace(n.Detail + "\n\nWith no server running, it also takes serve's flags for models.")
+			n.Detail = strings.Trim(n.Detail+"\n\n"+modelFlagsNote, "\n")
 		}
 		for _, child := range n.Children {
 			finish(child, shares)

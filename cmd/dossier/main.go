@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/server"
 )
 
 type cli struct {
@@ -60,15 +59,18 @@ func run() exitCode {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
 	c := cli{session: session{out: os.Stdout, err: os.Stderr}}
-	parser := kong.Must(&c,
-		kong.Name("dossier"), kong.Description("Budgeted, entitled and reproducible context for agents."),
-		kong.DefaultEnvars("DOSSIER"), kong.Vars{"version": server.Version},
-		kong.PostBuild(finishFlags),
-		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}), kong.BindTo(ctx, (*context.Context)(nil)))
-	command, err := parser.Parse(os.Args[1:])
+	command, err := newParser(&c, kong.BindTo(ctx, (*context.Context)(nil))).Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "dossier: %v; see --help\n", err)
+		command := "dossier"
+		if parsed, ok := errors.AsType[*kong.ParseError](err); ok && parsed.Context != nil && parsed.Context.Selected() != nil {
+			command = parsed.Context.Selected().FullPath()
+		}
+		fmt.Fprintf(os.Stderr, "dossier: %v; see `%s --help`\n", err, command)
 		return exitUsage
 	}
 

@@ -209,6 +209,14 @@ func (*migrateListCmd) Run(ctx context.Context, s *session) error {
 // migrateStepCmd takes the step that it is named after.
 type migrateStepCmd struct{ migrationArg }
 
+func (*migrateStepCmd) Help() string {
+	return `	dossier migrate pause
+	dossier migrate resume
+	dossier migrate cancel
+	dossier migrate rollback
+	dossier migrate retire 2`
+}
+
 func (c *migrateStepCmd) Run(ctx context.Context, s *session, command *kong.Context) error {
 	return c.show(ctx, s, command.Selected().Name, nil)
 }
