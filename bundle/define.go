@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io/fs"
 	"fmt"
 
 	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/embed"
+	"github.com/dossier/dossier/embed/hub"
 	"github.com/dossier/dossier/index/analyze"
 )
 
@@ -59,6 +61,9 @@ func (s *Set) Define(ctx context.Context, r Recipe) (*Cutter, error) {
 		e, err = live.Model(ctx)
 	} else {
 		e, err = s.models.open(ctx, r.over(base.Embedder.Model))
+		if errors.Is(err, hub.ErrNoModel) || errors.Is(err, fs.ErrNotExist) { // the recipe's fault, and no outage
+			err = corpus.InvalidRequest.Errorf("%w", err)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ type documentCmd struct {
 }
 
 type documentListCmd struct {
-	Source string `env:"-" help:"Only those of this source." placeholder:"NAME"`
+	Source string `help:"Only those of this source." placeholder:"NAME"`
 }
 
 func (*documentListCmd) Help() string { return "\tdossier document list --source handbook" }
@@ -68,7 +68,7 @@ func (c *documentShowCmd) Run(ctx context.Context, s *session) error {
 
 type documentDeleteCmd struct {
 	IDs  []string `arg:"" name:"id" help:"The documents' ids."`
-	From instant  `env:"-" help:"Only end them on this date, and keep their past for --as-of." placeholder:"DATE"`
+	From instant  `help:"Only end them on this date, and keep their past for --as-of." placeholder:"DATE"`
 }
 
 func (*documentDeleteCmd) Help() string {

@@ -69,11 +69,11 @@ type principalCmd struct {
 
 type principalSetCmd struct {
 	Name      string        `arg:"" help:"user:ID or group:ID."`
-	MemberOf  []string      `env:"-" help:"Replace its groups; --member-of= leaves none." placeholder:"group:ID"`
-	Join      []string      `env:"-" help:"Add it to these groups." placeholder:"group:ID"`
-	Leave     []string      `env:"-" help:"Take it out of these groups." placeholder:"group:ID"`
-	Clearance *corpus.Level `env:"-" help:"public, internal, confidential or restricted; --clearance= removes it." placeholder:"LEVEL"`
-	Disabled  *bool         `env:"-" negatable:"enabled" help:"Refuse a user's requests, or suspend what a group gives."`
+	MemberOf  []string      `help:"Replace its groups; --member-of= leaves none." placeholder:"group:ID"`
+	Join      []string      `help:"Add it to these groups." placeholder:"group:ID"`
+	Leave     []string      `help:"Take it out of these groups." placeholder:"group:ID"`
+	Clearance *corpus.Level `help:"public, internal, confidential or restricted; --clearance= removes it." placeholder:"LEVEL"`
+	Disabled  *bool         `negatable:"enabled" help:"Refuse a user's requests, or suspend what a group gives."`
 }
 
 func (*principalSetCmd) Help() string {
@@ -115,7 +115,7 @@ func (c *principalShowCmd) Run(ctx context.Context, s *session) error {
 }
 
 type principalListCmd struct {
-	MemberOf string `env:"-" help:"Only this group's direct members." placeholder:"group:ID"`
+	MemberOf string `help:"Only this group's direct members." placeholder:"group:ID"`
 }
 
 func (*principalListCmd) Help() string {

@@ -17,33 +17,33 @@ import (
 type ingestCmd struct {
 	Paths []string `arg:"" name:"path" help:"Files and folders."`
 
-	Allow          []string     `group:"Labels" env:"-" help:"Who may read them: everyone, group:ID or user:ID. Only their writer unless given." placeholder:"WHO"`
-	Deny           []string     `group:"Labels" env:"-" help:"Who may not, whatever else allows them." placeholder:"WHO"`
-	Classification corpus.Level `group:"Labels" env:"-" help:"The clearance needed: public, internal, confidential or restricted." placeholder:"LEVEL"`
-	TrustRecords   bool         `group:"Labels" env:"-" help:"With none of those, let records' own labels stand."`
+	Allow          []string     `group:"Labels" help:"Who may read them: everyone, group:ID or user:ID. Only their writer unless given." placeholder:"WHO"`
+	Deny           []string     `group:"Labels" help:"Who may not, whatever else allows them." placeholder:"WHO"`
+	Classification corpus.Level `group:"Labels" help:"The clearance needed: public, internal, confidential or restricted." placeholder:"LEVEL"`
+	TrustRecords   bool         `group:"Labels" help:"With none of those, let records' own labels stand."`
 
-	Source    string   `group:"Documents" env:"-" help:"The name of their source. The folder's real path unless given." placeholder:"NAME"`
-	Prefix    string   `group:"Documents" env:"-" help:"Put this before every id." placeholder:"TEXT"`
-	TakeOver  bool     `group:"Documents" env:"-" help:"Replace documents that another source has under the same ids."`
-	ValidFrom instant  `group:"Documents" env:"-" help:"When the text takes effect." placeholder:"DATE"`
-	ValidTo   instant  `group:"Documents" env:"-" help:"When it stops applying." placeholder:"DATE"`
-	Meta      []string `group:"Documents" env:"-" sep:"none" help:"Metadata to set, or fields of the files to keep as metadata." placeholder:"NAME=VALUE|FIELD,..."`
+	Source    string   `group:"Documents" help:"The name of their source. The folder's real path unless given." placeholder:"NAME"`
+	Prefix    string   `group:"Documents" help:"Put this before every id." placeholder:"TEXT"`
+	TakeOver  bool     `group:"Documents" help:"Replace documents that another source has under the same ids."`
+	ValidFrom instant  `group:"Documents" help:"When the text takes effect." placeholder:"DATE"`
+	ValidTo   instant  `group:"Documents" help:"When it stops applying." placeholder:"DATE"`
+	Meta      []string `group:"Documents" sep:"none" help:"Metadata to set, or fields of the files to keep as metadata." placeholder:"NAME=VALUE|FIELD,..."`
 
-	Exclude     []string `group:"Reading" env:"-" sep:"none" help:"Leave out the files and folders that match." placeholder:"GLOB"`
-	Type        string   `group:"Reading" env:"-" help:"Read every file as if it had this extension." placeholder:"md"`
-	Encoding    string   `group:"Reading" env:"-" help:"The text's encoding, in place of detection." placeholder:"NAME"`
-	DateOrder   string   `group:"Reading" env:"-" enum:"day-first,month-first," default:"" help:"How to read 03/04/2026: day-first or month-first." placeholder:"ORDER"`
-	IDField     string   `group:"Reading" env:"-" help:"The field that has a record's id." placeholder:"FIELD"`
-	TextField   string   `group:"Reading" env:"-" help:"The field that has a record's text." placeholder:"FIELD"`
-	IgnoreField []string `group:"Reading" env:"-" help:"Fields that are not what their names suggest." placeholder:"FIELD"`
+	Exclude     []string `group:"Reading" sep:"none" help:"Leave out the files and folders that match." placeholder:"GLOB"`
+	Type        string   `group:"Reading" help:"Read every file as if it had this extension." placeholder:"md"`
+	Encoding    string   `group:"Reading" help:"The text's encoding, in place of detection." placeholder:"NAME"`
+	DateOrder   string   `group:"Reading" enum:"day-first,month-first," default:"" help:"How to read 03/04/2026: day-first or month-first." placeholder:"ORDER"`
+	IDField     string   `group:"Reading" help:"The field that has a record's id." placeholder:"FIELD"`
+	TextField   string   `group:"Reading" help:"The field that has a record's text." placeholder:"FIELD"`
+	IgnoreField []string `group:"Reading" help:"Fields that are not what their names suggest." placeholder:"FIELD"`
 
-	Sync     bool          `group:"Staying in step" env:"-" xor:"sync" help:"Also rename and delete, so that the source holds just what the files do."`
-	Watch    bool          `group:"Staying in step" env:"-" xor:"watch,check,dry" help:"Sync now, and whenever the files change."`
-	Check    bool          `group:"Staying in step" env:"-" xor:"check" help:"List what a sync would change, and exit with 1 if anything."`
-	Git      bool          `group:"Staying in step" env:"-" xor:"sync,watch" help:"Load a repository's history, dated by its commits."`
-	DryRun   bool          `group:"Staying in step" env:"-" xor:"dry" help:"List the changes, and make none."`
-	Force    bool          `group:"Staying in step" env:"-" help:"Let a sync delete much of its source."`
-	Interval time.Duration `group:"Staying in step" env:"-" default:"2s" help:"How often --watch looks."`
+	Sync     bool          `group:"Staying in step" xor:"sync" help:"Also rename and delete, so that the source holds just what the files do."`
+	Watch    bool          `group:"Staying in step" xor:"watch,check,dry" help:"Sync now, and whenever the files change."`
+	Check    bool          `group:"Staying in step" xor:"check" help:"List what a sync would change, and exit with 1 if anything."`
+	Git      bool          `group:"Staying in step" xor:"sync,watch" help:"Load a repository's history, dated by its commits."`
+	DryRun   bool          `group:"Staying in step" xor:"dry" help:"List the changes, and make none."`
+	Force    bool          `group:"Staying in step" help:"Let a sync delete much of its source."`
+	Interval time.Duration `group:"Staying in step" default:"2s" help:"How often --watch looks."`
 
 	Models server.ModelConfig `embed:"" group:"Models"`
 }

@@ -165,7 +165,7 @@ func (c *migrateStartCmd) Run(ctx context.Context, s *session) error {
 
 type migrateStatusCmd struct {
 	migrationArg
-	Wait bool `env:"-" help:"Show a progress bar until the backfill is done."`
+	Wait bool `help:"Show a progress bar until the backfill is done."`
 }
 
 func (*migrateStatusCmd) Help() string {
@@ -298,7 +298,7 @@ func (c *migrateShadowCmd) Run(ctx context.Context, s *session) error {
 
 type migrateCutoverCmd struct {
 	migrationArg
-	Force bool `env:"-" help:"Cut over without a passing validation. This goes on record."`
+	Force bool `help:"Cut over without a passing validation. This goes on record."`
 }
 
 func (*migrateCutoverCmd) Help() string { return `	dossier migrate cutover` }

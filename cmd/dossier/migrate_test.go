@@ -29,6 +29,8 @@ func TestMigrateCommands(t *testing.T) {
 		{"ingest ../../examples/handbook --allow everyone", 0, ""},
 		{"migrate status", exitFailed, "no migration"},
 		{"migrate plan --chunk-tokens 128", 0, "to embed"},
+		{"migrate plan --model nonsense", exitFailed, "invalid_request"},
+		{"migrate start --model " + dir, exitFailed, "invalid_request"},
 		{"migrate plan --device cuda:99", exitFailed, "CUDA"},
 		{"migrate run --dimensions 4 --sample 60", exitWorse, "vector ndcg@10"},
 		{"migrate cutover", exitFailed, "not_validated"},

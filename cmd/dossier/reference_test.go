@@ -76,7 +76,7 @@ func TestReferenceOfTheCLI(t *testing.T) {
 		}
 	}
 	root := newParser(new(cli)).Model.Node
-	flags("## Every command", root.Flags)
+	flags("## Global flags", root.Flags)
 	for _, command := range root.Leaves(true) {
 		usage := "dossier " + command.Path()
 		for _, argument := range command.Positional {
@@ -96,7 +96,7 @@ func TestReferenceOfTheCLI(t *testing.T) {
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 	example, word := regexp.MustCompile(`(?m)^\s*(?:\w+=\S+ )*dossier ([^>\n]*)`), regexp.MustCompile(`"[^"]*"|\S+`)
 	for _, command := range newParser(new(cli)).Model.Leaves(true) {
-		if !strings.Contains(command.Detail, "dossier "+command.Path()) {
+		if !strings.Contains(command.Detail+command.Parent.Detail, "dossier "+command.Path()) {
 			t.Errorf("the help of %s has no example", command.Path())
 		}
 		for _, line := range example.FindAllStringSubmatch(command.Detail, -1) {
@@ -202,6 +202,9 @@ func (p *apiPage) route(o *huma.Operation) {
 		for _, content := range o.RequestBody.Content {
 			body = p.typeOf(content.Schema)
 		}
+	}
+	if len(scopes) == len(corpus.Scopes) {
+		scopes = []string{"any"}
 	}
 	if query != nil {
 		summary += " Takes " + quoted(query...) + "."

@@ -47,6 +47,10 @@ func (s *session) call(ctx context.Context, route string, in, out any) error {
 func (s *session) connect(ctx context.Context) (_ *client.Client, err error) {
 	switch {
 	case s.client != nil:
+	case s.URL != "" && !strings.HasPrefix(s.URL, "http://") && !strings.HasPrefix(s.URL, "https://"):
+		err = fmt.Errorf("--url %q must start with http:// or https://", s.URL)
+	case s.URL != "" && s.Key == "":
+		err = errors.New("--url needs a key: give --key, or set DOSSIER_KEY")
 	case s.URL != "":
 		s.client = &client.Client{URL: s.URL, Key: s.Key, HTTP: http.DefaultClient}
 	default:

@@ -9,7 +9,7 @@ import (
 )
 
 type statusCmd struct {
-	Check bool `env:"-" help:"Scan for vectors with the wrong tags, and run the probes on each model. Exits 1 on a problem."`
+	Check bool `help:"Scan for vectors with the wrong tags, and run the probes on each model. Exits 1 on a problem."`
 }
 
 func (*statusCmd) Help() string { return `	dossier status --check` }

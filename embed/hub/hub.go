@@ -20,6 +20,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 )
 
+// ErrNoModel means that a name is wrong, so that trying again will not help.
+var ErrNoModel = errors.New("check the name")
+
 // A Pin fixes what a name on the hub means.
 type Pin struct {
 	Commit  string
@@ -49,7 +52,7 @@ func (c Cache) Open(ctx context.Context, name string, pin Pin) (*Repo, error) {
 		return &Repo{Name: folder, local: true}, err
 	}
 	if !hubName.MatchString(name) {
-		return nil, errors.New("it is neither a folder nor a Hugging Face name such as owner/model")
+		return nil, fmt.Errorf("it is neither a folder nor a Hugging Face name such as owner/model: %w", ErrNoModel)
 	}
 	r := &Repo{Name: name, cache: c, pin: pin}
 	var err error
@@ -166,7 +169,10 @@ func (r *Repo) request(ctx context.Context, method, revision, file string) (*htt
 	if resp.StatusCode == http.StatusNotFound {
 		return nil, fmt.Errorf("%s: %w on the hub", file, fs.ErrNotExist)
 	}
-	return nil, fmt.Errorf("the hub answered %s for %s: check the name, and set HF_TOKEN for a private model", resp.Status, file)
+	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
+		return nil, fmt.Errorf("the hub answered %s for %s: %w, and set HF_TOKEN for a private model", resp.Status, file, ErrNoModel)
+	}
+	return nil, fmt.Errorf("the hub answered %s for %s", resp.Status, file)
 }
 
 // hubHeader returns the header of the hub's own reply, before any redirect to a file store.
