@@ -180,7 +180,8 @@ func (b *backend) nearest(g index.Gate, q index.Query) (places []place) {
 	b.must(err)
 	list, err := scope.Shortlist(b.t.Context(), q.Vector, q.Depth)
 	b.must(err)
-	result, err := scope.Among(list).Search(q)
+	q.Among = list
+	result, err := scope.Search(q)
 	b.must(err)
 	for _, hit := range result.Hits {
 		if c, ok := scope.Chunk(hit.Row); ok {

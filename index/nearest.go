@@ -6,15 +6,8 @@ import (
 	"github.com/dossier/dossier/index/vec"
 )
 
-// sift returns, in order, the rows of s whose cosine with q is worth taking.
-func (s *Scope) sift(q vec.Query, depth int, w *workspace) []uint32 {
-	if len(s.shortlist) > 0 {
-		return s.listed(s.shortlist)
-	}
-	return s.scan(q, depth, w)
-}
-
-// scan returns all of a small scope, and of a large one what the sieve keeps.
+// scan returns, in order, the rows whose cosine with q is worth taking: all of a
+// small scope, and of a large one those that the sieve keeps.
 func (s *Scope) scan(q vec.Query, depth int, w *workspace) []uint32 {
 	keep := max(survivors(s.count), 4*depth)
 	if s.x.bundle.Sieve && s.count > 8*keep {

@@ -17,8 +17,6 @@ type Scope struct {
 	parts  []part
 	count  int
 	length int64
-
-	shortlist Shortlist
 }
 
 // A part is a segment with at least one row in the scope.

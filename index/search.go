@@ -15,9 +15,10 @@ import (
 type Query struct {
 	Terms  []analyze.Term
 	Vector vec.Query
-	Depth  int     // candidates from each leg
-	Recent int     // further ones: the newest of those that score nearly the best
-	K1, B  float32 // BM25's parameters
+	Among  Shortlist // if not empty, the only chunks for the vector leg
+	Depth  int       // candidates from each leg
+	Recent int       // further ones: the newest of those that score nearly the best
+	K1, B  float32   // BM25's parameters
 
 	// Stats, if set, are used instead of the scope's own. A rerun needs that
 	// once some unrelated chunk has been erased.
@@ -45,27 +46,56 @@ const nearly = 0.8
 
 // Search runs q inside s.
 func (s *Scope) Search(q Query) (Result, error) {
-	defer runtime.KeepAlive(s)
-	w := workspaces.Get().(*workspace)
-	defer workspaces.Put(w)
-
-	lists, stats, err := s.gather(q.Terms, w)
+	search, err := s.Begin(q)
 	if err != nil {
 		return Result{}, err
+	}
+	return search.Finish(q.Vector, q.Among), nil
+}
+
+// A Search is one whose lexical leg has run. That needs no vector, so it can run
+// while the query is being embedded.
+type Search struct {
+	scope        *Scope
+	query        Query
+	work         *workspace
+	result       Result
+	lists        [][][]posting
+	scores       []float32 // by row, or nil without terms
+	rows, recent []uint32  // the lexical leg's candidates
+}
+
+// Begin runs the lexical leg of q.
+func (s *Scope) Begin(q Query) (*Search, error) {
+	defer runtime.KeepAlive(s)
+	w := workspaces.Get().(*workspace)
+	lists, stats, err := s.gather(q.Terms, w)
+	if err != nil {
+		return nil, err
 	}
 	if q.Stats != nil {
 		stats = *q.Stats
 	}
-	result := Result{Stats: stats, Weights: weigh(q.Terms, stats)}
-	if s.count == 0 {
-		return result, nil
+	b := &Search{scope: s, query: q, work: w, lists: lists, result: Result{Stats: stats, Weights: weigh(q.Terms, stats)}}
+	if s.count > 0 {
+		b.scores = s.scoreBM25(lists, b.result.Weights, stats, q, w)
+		b.rows, b.recent = s.choose(q, b.scores, math.SmallestNonzeroFloat32, func(i int) Row { return Row(i) })
 	}
+	return b, nil
+}
 
-	scores := s.scoreBM25(lists, result.Weights, stats, q, w)
-	rows, recent := s.choose(q, scores, math.SmallestNonzeroFloat32, func(i int) Row { return Row(i) })
-	if q.Vector != nil {
-		near := s.sift(q.Vector, q.Depth, w)
-		w.cosines = s.cosines(q.Vector, near, w.cosines)
+// Finish runs the vector leg, with these in place of the query's Vector and
+// Among. It may be called once.
+func (b *Search) Finish(vector vec.Query, among Shortlist) Result {
+	s, q, w, result, rows, recent := b.scope, b.query, b.work, b.result, b.rows, b.recent
+	defer runtime.KeepAlive(s)
+	defer workspaces.Put(w)
+	if vector != nil {
+		near := s.listed(among)
+		if len(among) == 0 {
+			near = s.scan(vector, q.Depth, w)
+		}
+		w.cosines = s.cosines(vector, near, w.cosines)
 		nearest, newest := s.choose(q, w.cosines, -math.MaxFloat32, func(i int) Row { return Row(near[i]) })
 		rows, recent = append(rows, nearest...), append(recent, newest...)
 	}
@@ -74,23 +104,23 @@ func (s *Scope) Search(q Query) (Result, error) {
 	slices.Sort(recent)
 	rows = slices.Compact(rows)
 
-	if q.Vector != nil {
-		w.cosines = s.cosines(q.Vector, rows, w.cosines)
+	if vector != nil {
+		w.cosines = s.cosines(vector, rows, w.cosines)
 	}
 	result.Hits = make([]Hit, len(rows))
 	for i, row := range rows {
 		hit := &result.Hits[i]
 		hit.Row = Row(row)
 		_, hit.Recent = slices.BinarySearch(recent, row)
-		if scores != nil {
-			hit.BM25 = scores[row]
-			hit.Exact = s.exact(hit.Row, q.Terms, lists, result.Weights)
+		if b.scores != nil {
+			hit.BM25 = b.scores[row]
+			hit.Exact = s.exact(hit.Row, q.Terms, b.lists, result.Weights)
 		}
-		if q.Vector != nil {
+		if vector != nil {
 			hit.Cosine = w.cosines[i]
 		}
 	}
-	return result, nil
+	return result
 }
 
 // choose returns one leg's candidates: the rows with the best scores from least

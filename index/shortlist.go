@@ -160,13 +160,6 @@ func newShortlist(places []Place) (list Shortlist) {
 	return list
 }
 
-// Among returns s with the vector leg of its searches limited to list, unless that is empty.
-func (s *Scope) Among(list Shortlist) *Scope {
-	among := *s
-	among.shortlist = list
-	return &among
-}
-
 // listed returns, in order, the rows of s that are on list.
 func (s *Scope) listed(list Shortlist) (rows []uint32) {
 	for entry := corpus.Seq(0); ; {

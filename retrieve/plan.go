@@ -36,6 +36,15 @@ type Plan struct {
 
 // Plan checks a request that is made at now, and embeds its query.
 func (r *Retriever) Plan(ctx context.Context, c corpus.Caller, req corpus.Request, b *bundle.Loaded, now corpus.Moment) (*Plan, error) {
+	p, err := r.outline(ctx, c, req, b, now)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.embed(ctx)
+}
+
+// outline returns a plan without its vector.
+func (r *Retriever) outline(ctx context.Context, c corpus.Caller, req corpus.Request, b *bundle.Loaded, now corpus.Moment) (*Plan, error) {
 	req.Mode = cmp.Or(req.Mode, corpus.Hybrid)
 	req.Tokenizer = cmp.Or(req.Tokenizer, assemble.DefaultTokenizer)
 	req.MaxPassages = cmp.Or(req.MaxPassages, assemble.DefaultMaxPassages)
@@ -58,21 +67,27 @@ func (r *Retriever) Plan(ctx context.Context, c corpus.Caller, req corpus.Reques
 		}
 		p.Ranking.Reranker, p.rerank = reranker.Version(), scoreWith(reranker, req.Query)
 	}
-	if req.Mode != corpus.Lexical {
-		e, err := b.Model(ctx)
-		if err != nil {
-			return nil, err
-		}
-		p.stages.begin()
-		vector, err := e.Query(ctx, req.Query)
-		if err != nil {
-			return nil, err
-		}
-		p.Vector, p.Device = vec.Quantize(vector), e.Device()
-		p.Ranking.Lexical = lexicalWeight(req.Mode, &b.Calibration, vector)
-		p.stages.end(Embed)
-	}
 	return p, nil
+}
+
+// embed completes an outline. It sets nothing that Retriever.open reads.
+func (p *Plan) embed(ctx context.Context) error {
+	if p.Request.Mode == corpus.Lexical {
+		return nil
+	}
+	e, err := p.Bundle.Model(ctx)
+	if err != nil {
+		return err
+	}
+	p.stages.begin()
+	vector, err := e.Query(ctx, p.Request.Query)
+	if err != nil {
+		return err
+	}
+	p.Vector, p.Device = vec.Quantize(vector), e.Device()
+	p.Ranking.Lexical = lexicalWeight(p.Request.Mode, &p.Bundle.Calibration, vector)
+	p.stages.end(Embed)
+	return nil
 }
 
 // Recorded returns the plan that a manifest records, which must have its Detail.
@@ -119,7 +134,7 @@ func check(req corpus.Request, now corpus.Moment) error {
 }
 
 func (p *Plan) query(terms []analyze.Term) index.Query {
-	q := index.Query{Vector: p.Vector, Depth: p.Ranking.Depth, Recent: recentCandidates, K1: p.Ranking.K1, B: p.Ranking.B, Stats: p.stats}
+	q := index.Query{Depth: p.Ranking.Depth, Recent: recentCandidates, K1: p.Ranking.K1, B: p.Ranking.B, Stats: p.stats}
 	if p.Request.Mode != corpus.Vector {
 		q.Terms = terms
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/analyze"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -58,11 +59,18 @@ func (r *Retriever) Context(ctx context.Context, c corpus.Caller, req corpus.Req
 		if err != nil {
 			return nil, err
 		}
-		plan, err := r.Plan(ctx, caller, req, live, now)
+		plan, err := r.outline(ctx, caller, req, live, now)
 		if err != nil {
 			return nil, err
 		}
-		a, err := r.Run(ctx, plan)
+		opened := sync.OnceValues(func() (*opening, error) { return r.open(ctx, plan) })
+		if plan.Request.Mode != corpus.Lexical {
+			go ahead(opened) // on another core, while this one embeds
+		}
+		if err := plan.embed(ctx); err != nil {
+			return nil, err
+		}
+		a, err := r.run(ctx, plan, opened)
 		if err != nil {
 			return nil, err
 		}
@@ -78,10 +86,27 @@ func (r *Retriever) Context(ctx context.Context, c corpus.Caller, req corpus.Req
 	}
 }
 
+// ahead calls a function from sync.OnceValues, which keeps its result, and any
+// panic, for the request's own goroutine.
+func ahead(once func() (*opening, error)) {
+	defer func() { _ = recover() }()
+	_, _ = once()
+}
+
 // Run carries out a plan. It records nothing.
 func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
-	stages := p.stages
-	stages.begin()
+	return r.run(ctx, p, func() (*opening, error) { return r.open(ctx, p) })
+}
+
+// An opening is as much of a search as needs no vector.
+type opening struct {
+	scope  *index.Scope
+	terms  []analyze.Term
+	search *index.Search
+}
+
+// open works out the mask, and runs the lexical leg inside it.
+func (r *Retriever) open(ctx context.Context, p *Plan) (*opening, error) {
 	if err := p.Bundle.Await(ctx, p.Moment.Seq); err != nil {
 		return nil, err
 	}
@@ -90,6 +115,19 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	terms := p.Bundle.Index.Analyzer().Query(p.Request.Query)
+	search, err := scope.Begin(p.query(terms))
+	return &opening{scope, terms, search}, err
+}
+
+func (r *Retriever) run(ctx context.Context, p *Plan, opened func() (*opening, error)) (*Answer, error) {
+	stages := p.stages
+	stages.begin()
+	o, err := opened()
+	if err != nil {
+		return nil, err
+	}
+	scope, terms := o.scope, o.terms
 	if p.held, err = r.held(p); err != nil {
 		return nil, err
 	}
@@ -100,11 +138,7 @@ func (r *Retriever) Run(ctx context.Context, p *Plan) (*Answer, error) {
 			return nil, err
 		}
 	}
-	terms := p.Bundle.Index.Analyzer().Query(p.Request.Query)
-	found, err := scope.Among(p.shortlist).Search(p.query(terms))
-	if err != nil {
-		return nil, err
-	}
+	found := o.search.Finish(p.Vector, p.shortlist)
 	candidates, yieldings, err := r.families(p, scope, found, terms, fuse(p, scope, found))
 	if err != nil {
 		return nil, err

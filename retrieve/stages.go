@@ -7,9 +7,9 @@ type Stage int
 
 // The stages, in order.
 const (
-	Embed Stage = iota
-	Mask
-	Search
+	Embed  Stage = iota
+	Mask         // and the lexical leg, as far as they outlast Embed, which they run beside
+	Search       // the vector leg, fusion and families
 	Rerank
 	Pack
 	Record

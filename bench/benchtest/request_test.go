@@ -15,7 +15,6 @@ import (
 	"github.com/dossier/dossier/client"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
-	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/index"
 	"github.com/dossier/dossier/index/vec"
 	"github.com/dossier/dossier/retrieve"
@@ -27,6 +26,10 @@ import (
 type band struct {
 	name string
 	nth  int
+}
+
+func (b band) caller() corpus.Caller {
+	return corpus.Caller{Tenant: "default", Principal: "user:" + b.name}
 }
 
 var bands = []band{{"100%", 1}, {"20%", 5}, {"1%", 100}, {"0.01%", 10_000}}
@@ -54,9 +57,8 @@ func BenchmarkCorpus(b *testing.B) {
 	}
 
 	for _, band := range bands {
-		b.Run("Stages/"+band.name, func(b *testing.B) { stages(b, w, readers[band.name], c.Queries) })
-	}
-	for _, band := range bands {
+		b.Run("Search/"+band.name, func(b *testing.B) { search(b, w, band, c.Queries) })
+		b.Run("Stages/"+band.name, func(b *testing.B) { stages(b, w, band, c.Queries) })
 		b.Run("Recall/"+band.name, func(b *testing.B) { recall(b, w, c, n, band) })
 	}
 	web := httptest.NewServer(w.Server)
@@ -75,16 +77,12 @@ func BenchmarkCorpus(b *testing.B) {
 }
 
 // stages reports the median time of each stage of a request, with no transport.
-func stages(b *testing.B, w *servertest.World, reader servertest.User, queries []benchtest.Text) {
-	caller, err := identity.Authenticate(w.Ledger, reader.Key)
-	if err != nil {
-		b.Fatal(err)
-	}
+func stages(b *testing.B, w *servertest.World, band band, queries []benchtest.Text) {
 	var whole benchtest.Latencies
 	took := map[retrieve.Stage]benchtest.Latencies{}
 	for _, q := range queries {
 		whole.Time(func() {
-			a, err := w.Retriever.Context(b.Context(), caller, corpus.Request{Query: q.Text, Budget: 2000}, "")
+			a, err := w.Retriever.Context(b.Context(), band.caller(), corpus.Request{Query: q.Text, Budget: 2000}, "")
 			if err != nil {
 				b.Fatal(err)
 			}
@@ -99,10 +97,29 @@ func stages(b *testing.B, w *servertest.World, reader servertest.User, queries [
 	}
 }
 
+// search reports the time of the mask, both legs and fusion, one after another on
+// one core, with the query's vector given.
+func search(b *testing.B, w *servertest.World, band band, queries []benchtest.Text) {
+	var took benchtest.Latencies
+	live, now := w.Bundles.Live()
+	for _, q := range queries {
+		plan, err := w.Retriever.Plan(b.Context(), band.caller(), corpus.Request{Query: q.Text, Budget: 2000}, live, now)
+		if err != nil {
+			b.Fatal(err)
+		}
+		a, err := w.Retriever.Run(b.Context(), plan)
+		if err != nil {
+			b.Fatal(err)
+		}
+		took = append(took, a.Stages.Took[retrieve.Mask]+a.Stages.Took[retrieve.Search])
+	}
+	took.Report(b, "")
+}
+
 // recall compares the vector leg's ten best with an exact search of the floats.
 func recall(b *testing.B, w *servertest.World, c *benchtest.Corpus, n int, band band) {
 	live, now := w.Bundles.Live()
-	rights := entitle.Resolve(corpus.Caller{Tenant: "default", Principal: "user:" + band.name}, w.Ledger.Directory("default", now.Seq))
+	rights := entitle.Resolve(band.caller(), w.Ledger.Directory("default", now.Seq))
 	scope, err := live.Index.Scope(index.Gate{Moment: now, Rights: &rights})
 	if err != nil {
 		b.Fatal(err)

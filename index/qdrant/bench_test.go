@@ -79,7 +79,7 @@ func recall(b *testing.B, scope *index.Scope, queries []benchtest.Text) {
 		var list index.Shortlist
 		var err error
 		took.Time(func() { list, err = scope.Shortlist(b.Context(), vector, depth) })
-		got, err2 := scope.Among(list).Search(index.Query{Vector: vector, Depth: depth})
+		got, err2 := scope.Search(index.Query{Vector: vector, Among: list, Depth: depth})
 		want, err3 := scope.Search(index.Query{Vector: vector, Depth: scope.Count()}) // too deep for the sieve
 		if err := cmp.Or(err, err2, err3); err != nil {
 			b.Fatal(err)
