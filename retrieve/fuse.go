@@ -8,12 +8,14 @@ import (
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/index"
+	"github.com/dossier/dossier/index/analyze"
 )
 
 const (
-	recentCandidates = 4 // chunks that each leg adds for being the newest near its top
-	heldCandidates   = 4 // chunks that the agent holds, kept so that the manifest accounts for them
-	copies           = 2 // candidates with one wording
+	recentCandidates = 4      // chunks that each leg adds for being the newest near its top
+	heldCandidates   = 4      // chunks that the agent holds, kept so that the manifest accounts for them
+	copies           = 2      // candidates with one wording
+	deepest          = 10_000 // a depth past which no search looks for more wordings
 
 	pull = 0.8 // the most of its gap to the leader that a chunk closes by resembling it
 )
@@ -46,6 +48,20 @@ func (c *candidate) piece() *assemble.Piece {
 		c.decoded = new(assemble.Piece(c.chunk.Piece()))
 	}
 	return c.decoded
+}
+
+// fuseEnough is fuse, but looks deeper when copies of a few texts have filled both
+// legs and left too few candidates for a context.
+func fuseEnough(p *Plan, scope *index.Scope, terms []analyze.Term, found index.Result) (_ index.Result, candidates []*candidate, err error) {
+	q := p.query(terms)
+	for q.Vector, q.Among = p.Vector, p.shortlist; err == nil; found, err = scope.Search(q) {
+		candidates = fuse(p, scope, found)
+		if len(candidates) >= p.Request.MaxPassages || len(found.Hits) < q.Depth || q.Depth > deepest {
+			break
+		}
+		q.Depth = 2*len(found.Hits) + p.Ranking.Depth
+	}
+	return found, candidates, err
 }
 
 // fuse scores the hits of both legs on one scale, from 0 to 1, and returns the

@@ -203,3 +203,15 @@ func TestOneDocumentLeavesRoomForOthers(t *testing.T) {
 		t.Errorf("candidates by revision: %v, want the manual in all the 24 places that other relevant text leaves", entries)
 	}
 }
+
+func TestCopiesDoNotHideOtherAnswers(t *testing.T) {
+	w := servertest.New(t)
+	documents := []corpus.Document{servertest.Doc("policy", "Mail that is marked confidential must be encrypted, and may not be forwarded outside the firm.")}
+	for n := range 400 {
+		documents = append(documents, servertest.Doc(fmt.Sprint("footer-", n), "This mail is confidential."))
+	}
+	w.Put(documents...)
+	if reply := w.Ask("is this mail confidential"); len(reply.Passages) != 2 || reply.Passages[1].Document != "policy" {
+		t.Fatalf("want the footer once and then the policy, got %s", reply.Context)
+	}
+}

@@ -138,8 +138,11 @@ func (r *Retriever) run(ctx context.Context, p *Plan, opened func() (*opening, e
 			return nil, err
 		}
 	}
-	found := o.search.Finish(p.Vector, p.shortlist)
-	candidates, yieldings, err := r.families(p, scope, found, terms, fuse(p, scope, found))
+	found, candidates, err := fuseEnough(p, scope, terms, o.search.Finish(p.Vector, p.shortlist))
+	if err != nil {
+		return nil, err
+	}
+	candidates, yieldings, err := r.families(p, scope, found, terms, candidates)
 	if err != nil {
 		return nil, err
 	}
