@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -113,7 +114,8 @@ func addTool[I toolInput](s *Server, to *mcp.Server, scope corpus.Scope, t *mcp.
 }
 
 // inputSchema describes I. Each tool's budget has the same bounds and default.
-func inputSchema[I any]() *jsonschema.Schema {
+// It is encoded once here, or the SDK would encode it on every call.
+func inputSchema[I any]() json.RawMessage {
 	schema, err := jsonschema.For[I](nil)
 	if err != nil {
 		panic(err)
@@ -121,7 +123,11 @@ func inputSchema[I any]() *jsonschema.Schema {
 	if budget := schema.Properties["budget"]; budget != nil {
 		budget.Minimum, budget.Maximum, budget.Default = new(float64(minToolBudget)), new(float64(corpus.MaxBudget)), fmt.Append(nil, defaultToolBudget)
 	}
-	return schema
+	encoded, err := json.Marshal(schema)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
 }
 
 // ToolError words a refusal for a model: its code, its message, and what to do
