@@ -141,7 +141,7 @@ func ToolError(err error) *mcp.CallToolResult {
 		advice = "\nThis does not mean that nothing is relevant. Try again shortly, and tell the user if it goes on."
 	}
 	if code != "" {
-		err = fmt.Errorf("%s: %w", code, err)
+		err = fmt.Errorf("%w: %w", code, err)
 	}
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error() + advice}}}
 }
