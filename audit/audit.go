@@ -28,14 +28,13 @@ type Auditor struct {
 	retriever *retrieve.Retriever
 	sealer    *sealer
 
-	removal sync.Mutex // held to remove rows, and by what must not overlap that: holds and backups
-
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 }
 
 // Open starts sealing the ledger in dir, and takes up any erasure that a crash
-// cut short. It refuses a log that does not match its own checkpoint.
+// cut short. Of the nodes that share a ledger, one at a time does each such chore.
+// It refuses a log that does not match its own checkpoint.
 func Open(dir string, r *retrieve.Retriever, log *slog.Logger) (*Auditor, error) {
 	s, err := openSealer(dir, r.Ledger)
 	if err != nil {
@@ -48,18 +47,20 @@ func Open(dir string, r *retrieve.Retriever, log *slog.Logger) (*Auditor, error)
 	a := &Auditor{dir: dir, ledger: r.Ledger, retriever: r, sealer: s, stop: stop}
 	repeat := func(what string, first, period time.Duration, chore func(context.Context) error) {
 		a.stopped.Go(func() {
-			for wait := first; ; {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(wait):
+			a.ledger.Lead(ctx, what, func(ctx context.Context) {
+				for wait := first; ; {
+					select {
+					case <-ctx.Done():
+						return
+					case <-time.After(wait):
+					}
+					wait = period
+					if err := chore(ctx); err != nil && ctx.Err() == nil {
+						log.Error(what+" failed, and will be tried again", "cause", err)
+						wait = min(20*period, time.Hour)
+					}
 				}
-				wait = period
-				if err := chore(ctx); err != nil && ctx.Err() == nil {
-					log.Error(what+" failed, and will be tried again", "cause", err)
-					wait = min(20*period, time.Hour)
-				}
-			}
+			})
 		})
 	}
 	repeat("sealing the log", sealPeriod, sealPeriod, func(context.Context) error { _, err := s.seal(); return err })
@@ -75,6 +76,9 @@ func (a *Auditor) Close() error {
 	_, err := a.sealer.seal()
 	return err
 }
+
+// removal is the job of removing rows, and of what must not overlap that: holds and backups.
+const removal = "removal"
 
 // KindRead is the kind of record whose body is a Read.
 const KindRead = "read"

@@ -30,8 +30,11 @@ func (a *Auditor) Backup(ctx context.Context, c corpus.Caller) (_ *Backup, err e
 	if err := a.note(c, "backup", ""); err != nil {
 		return nil, err
 	}
-	a.removal.Lock()
-	defer a.removal.Unlock()
+	claim, err := a.ledger.Lock(ctx, removal)
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
 	if _, err := a.sealer.seal(); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func backup(w *servertest.World) []byte {
 func restore(w *servertest.World, archive []byte) *audit.Epoch {
 	w.Stop()
 	w.Dir = w.T.TempDir()
-	epoch := must(server.Restore(w.T.Context(), bytes.NewReader(archive), w.Dir, audit.Trust{}))
+	epoch := must(server.Restore(w.T.Context(), bytes.NewReader(archive), w.Dir, "", audit.Trust{}))
 	w.Start()
 	return epoch
 }
@@ -104,14 +104,14 @@ func TestRestoreServesNobodyUntilConfirmed(t *testing.T) {
 	if epoch := restore(w, backup(w)); epoch.Number != 2 || epoch.Confirmed {
 		t.Errorf("the second epoch = %+v", epoch)
 	}
-	if report := audit.Verify(t.Context(), w.Dir, audit.Trust{Since: before.Note}); !report.Intact || report.Epoch != 2 {
+	if report := audit.Verify(t.Context(), w.Dir, "", audit.Trust{Since: before.Note}); !report.Intact || report.Epoch != 2 {
 		t.Errorf("since before the backup: %+v", report)
 	}
-	if report := audit.Verify(t.Context(), w.Dir, audit.Trust{Since: after.Note}); !strings.Contains(report.Fault, "does not extend") {
+	if report := audit.Verify(t.Context(), w.Dir, "", audit.Trust{Since: after.Note}); !strings.Contains(report.Fault, "does not extend") {
 		t.Errorf("since after the backup: %+v", report)
 	}
 
-	if _, err := server.Restore(t.Context(), bytes.NewReader(archive), w.Dir, audit.Trust{}); !errors.Is(err, corpus.Conflict) {
+	if _, err := server.Restore(t.Context(), bytes.NewReader(archive), w.Dir, "", audit.Trust{}); !errors.Is(err, corpus.Conflict) {
 		t.Errorf("restoring over a data folder: %v", err)
 	}
 	intact(t, w.Dir)
@@ -119,7 +119,7 @@ func TestRestoreServesNobodyUntilConfirmed(t *testing.T) {
 	flipped[len(flipped)/2]++
 	for _, bad := range [][]byte{nil, archive[:len(archive)-4], flipped} {
 		dir := t.TempDir()
-		if _, err := server.Restore(t.Context(), bytes.NewReader(bad), dir, audit.Trust{}); !errors.Is(err, corpus.UnreadableFile) || len(must(os.ReadDir(dir))) > 0 {
+		if _, err := server.Restore(t.Context(), bytes.NewReader(bad), dir, "", audit.Trust{}); !errors.Is(err, corpus.UnreadableFile) || len(must(os.ReadDir(dir))) > 0 {
 			t.Errorf("restoring a damaged backup: %v", err)
 		}
 	}

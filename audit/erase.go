@@ -20,7 +20,7 @@ type Receipt struct {
 	Ordered   time.Time  `json:"ordered"`
 	Entry     corpus.Seq `json:"entry" doc:"The ledger entry that ordered it."`
 	Upto      int64      `json:"last_record" doc:"A principal's later queries are not erased."`
-	Completed *time.Time `json:"completed,omitempty" doc:"When the last byte had left the data folder."`
+	Completed *time.Time `json:"completed,omitempty" doc:"When the last byte had left the data folder, or with Postgres its rows were deleted."`
 	Revisions int        `json:"revisions" doc:"How many the document had had."`
 	Records   int        `json:"records" doc:"The manifests and refusals that lost their words."`
 	Bundles   []string   `json:"bundles,omitempty" doc:"Those whose indexes were rewritten."`
@@ -38,17 +38,22 @@ func (r *Receipt) covers(g *gist) bool {
 // Erase removes a document, or a user's queries, from the data folder. If it
 // fails after its order is on record, the purge goes on in the background.
 func (a *Auditor) Erase(ctx context.Context, c corpus.Caller, s Subject) (*Receipt, error) {
-	a.removal.Lock()
-	defer a.removal.Unlock()
-	r, err := a.order(c, s)
-	if err != nil || r.Completed != nil {
-		return r, err
-	}
-	done, err := a.purge(ctx, *r)
+	claim, err := a.ledger.Lock(ctx, removal)
 	if err != nil {
-		return nil, fmt.Errorf("erasure %s is on record and will be finished in the background, but: %w", r.ID, err)
+		return nil, err
 	}
-	return done, nil
+	defer claim.Release()
+	r, err := a.order(c, s)
+	if err != nil {
+		return nil, err
+	}
+	id, fresh := r.ID, r.Completed == nil
+	if fresh {
+		if r, err = a.purge(claim, *r); err != nil {
+			return nil, fmt.Errorf("erasure %s is on record and will be finished in the background, but: %w", id, err)
+		}
+	}
+	return a.withNodes(fresh, r)[0], nil
 }
 
 // order records an erasure, unless the document has had one.
@@ -56,8 +61,8 @@ func (a *Auditor) order(c corpus.Caller, s Subject) (*Receipt, error) {
 	if err := a.check(c, s); err != nil {
 		return nil, err
 	}
-	for _, r := range a.Receipts(c.Tenant) {
-		if s.Document != "" && r.Subject == s {
+	for _, r := range receipts.All(a.ledger, a.ledger.Head(), "") {
+		if s.Document != "" && r.Tenant == c.Tenant && r.Subject == s {
 			return r, nil
 		}
 	}
@@ -85,16 +90,19 @@ func (a *Auditor) Receipts(tenant string) []*Receipt {
 		}
 	}
 	slices.SortFunc(all, func(r, s *Receipt) int { return int(r.Entry - s.Entry) })
-	return all
+	return a.withNodes(false, all...)
 }
 
 // resume finishes the erasures that were cut short.
 func (a *Auditor) resume(ctx context.Context) error {
-	a.removal.Lock()
-	defer a.removal.Unlock()
+	claim, err := a.ledger.Lock(ctx, removal)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
 	for _, r := range receipts.All(a.ledger, a.ledger.Head(), "") {
 		if r.Completed == nil {
-			if _, err := a.purge(ctx, *r); err != nil {
+			if _, err := a.purge(claim, *r); err != nil {
 				return err
 			}
 		}
@@ -123,7 +131,10 @@ var purgeSteps = [...]func(*Auditor, context.Context, *Receipt) error{
 
 func (a *Auditor) purgeDetails(_ context.Context, r *Receipt) error {
 	var records []int64
-	last := a.ledger.AwaitRecords()
+	last, err := a.ledger.AwaitRecords()
+	if err != nil {
+		return err
+	}
 	for _, kind := range []string{ledger.KindManifest, corpus.KindRefusal} {
 		for g, err := range a.find(r.Tenant, kind, 0, last, r.term()) {
 			if err != nil {
@@ -154,24 +165,9 @@ func (a *Auditor) purgeRevisions(_ context.Context, r *Receipt) error {
 
 func (a *Auditor) purgeChunks(ctx context.Context, r *Receipt) (err error) {
 	if r.Document != "" {
-		r.Bundles, err = a.purgeIndexes(ctx)
+		r.Bundles, err = a.retriever.Bundles.Purge(ctx)
 	}
 	return err
-}
-
-// purgeIndexes takes what the ledger has forgotten out of every index.
-func (a *Auditor) purgeIndexes(ctx context.Context) (ids []string, _ error) {
-	set := a.retriever.Bundles
-	if err := set.Reconcile(); err != nil { // removes what is left of retired ones
-		return nil, err
-	}
-	for _, b := range set.All() {
-		if err := b.Index.Purge(ctx); err != nil {
-			return nil, err
-		}
-		ids = append(ids, b.ID)
-	}
-	return ids, nil
 }
 
 // scrub rewrites the databases that held anything of r's subject. A document

@@ -9,8 +9,11 @@ import (
 // EraseStepwise is Erase without its last entry. It calls between after the
 // order and after each step, where a test can copy what a crash would leave.
 func (a *Auditor) EraseStepwise(c corpus.Caller, s Subject, between func()) error {
-	a.removal.Lock()
-	defer a.removal.Unlock()
+	claim, err := a.ledger.Lock(context.Background(), removal)
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
 	order, err := a.order(c, s)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"strconv"
 	"time"
 
@@ -76,8 +77,11 @@ func nextID(tx *ledger.Tx) string { return strconv.FormatInt(int64(tx.Now().Seq)
 
 // Hold places a legal hold.
 func (a *Auditor) Hold(c corpus.Caller, r HoldRequest) (*Hold, error) {
-	a.removal.Lock()
-	defer a.removal.Unlock()
+	claim, err := a.ledger.Lock(context.Background(), removal)
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
 	if err := a.check(c, r.Subject); err != nil {
 		return nil, err
 	}

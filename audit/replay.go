@@ -114,9 +114,9 @@ func (a *Auditor) authentic(r *ledger.Record) error {
 	} else if err != nil {
 		return tampered("the manifest: %w", err)
 	}
-	end := a.sealer.sealed()
-	if r.Seq > end.Records {
-		return nil
+	end, err := a.sealer.sealed()
+	if err != nil || r.Seq > end.Records {
+		return err
 	}
 	inclusion, err := prove(a.ledger, end, a.ledger.RecordLeaf, r.Seq)
 	if errors.Is(err, corpus.LedgerUnavailable) {

@@ -33,11 +33,12 @@ type Epoch struct {
 var epochs = ledger.Register[Epoch]{Kind: "epoch"} // one value, with no name or tenant
 
 // Restore makes a data folder of a backup whose log verifies. It hands save a
-// new admin key, the only one to be served until Confirm.
+// new admin key, the only one to be served until Confirm. With postgres, the URL of
+// a new database, the ledger goes there and the folder is its first node.
 //
 // The original may have gone on after the backup, so the restored log is a fork,
 // and it signs with a new key: one key never vouches for two histories.
-func Restore(ctx context.Context, archive io.Reader, dir string, t Trust, save func(key string) error) (_ *Epoch, err error) {
+func Restore(ctx context.Context, archive io.Reader, dir, postgres string, t Trust, save func(key string) error) (_ *Epoch, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func Restore(ctx context.Context, archive io.Reader, dir string, t Trust, save f
 	if err := unpack(archive, dir); err != nil {
 		return nil, corpus.UnreadableFile.Errorf("the backup cannot be unpacked: %w", err)
 	}
-	report := Verify(ctx, dir, t)
+	report := Verify(ctx, dir, "", t)
 	if !report.Intact {
 		return nil, corpus.UnreadableFile.Errorf("the backup does not verify: %s", report.Fault)
 	}
@@ -63,8 +64,11 @@ func Restore(ctx context.Context, archive io.Reader, dir string, t Trust, save f
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, l.Close()) }()
-	return beginEpoch(l, dir, *report.Signed, save)
+	epoch, err := beginEpoch(l, dir, *report.Signed, save)
+	if err = errors.Join(err, l.Close()); err == nil && postgres != "" {
+		err = ledger.Upload(ctx, dir, postgres, signingKeyFile)
+	}
+	return epoch, err
 }
 
 func unpack(r io.Reader, dir string) error {

@@ -60,8 +60,11 @@ func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
 	if err := wholeTenant(c); err != nil {
 		return Expiry{}, err
 	}
-	a.removal.Lock()
-	defer a.removal.Unlock()
+	claim, err := a.ledger.Lock(ctx, removal)
+	if err != nil {
+		return Expiry{}, err
+	}
+	defer claim.Release()
 	period := a.Retention(c.Tenant)
 	if period == 0 {
 		return Expiry{}, nil
@@ -70,10 +73,10 @@ func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
 		Auditor: a, tenant: c.Tenant, actor: c.Principal, cutoff: a.ledger.Now().Now - corpus.Time(period.Microseconds()),
 		holds: a.Holds(c.Tenant), cited: map[corpus.Seq]bool{},
 	}
-	if err := p.expireRecords(ctx); err != nil {
+	if err := p.expireRecords(claim); err != nil {
 		return p.Expiry, err
 	}
-	err := p.expireRevisions(ctx)
+	err = p.expireRevisions(claim)
 	return p.Expiry, err
 }
 
@@ -193,7 +196,7 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 					p.expireHistory(tx, tx.History(h.Tenant, h.ID), then)
 				}
 			}
-			return nil
+			return ctx.Err() // once the claim is lost, a hold may have been placed
 		})
 		if err != nil {
 			return err
@@ -204,7 +207,7 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 	if len(removals) == 0 {
 		return err
 	}
-	if _, err := p.purgeIndexes(ctx); err != nil {
+	if _, err := p.retriever.Bundles.Purge(ctx); err != nil {
 		return err
 	}
 	return p.ledger.Purge(removals)

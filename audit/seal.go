@@ -1,10 +1,11 @@
 package audit
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,10 +19,11 @@ import (
 	"github.com/dossier/dossier/ledger"
 )
 
-// The files of the log's key, in the data folder.
+// The files of the log's key. Each node keeps the public one in its own folder,
+// where a change to Postgres cannot replace it.
 const (
 	PublicKeyFile  = "log.pub"
-	signingKeyFile = "log.key" // the secret key, then the public one
+	signingKeyFile = "log.key" // a ledger's file: the secret key, then the public one
 )
 
 const (
@@ -48,32 +50,40 @@ type end struct {
 }
 
 func openSealer(dir string, l *ledger.Ledger) (*sealer, error) {
+	claim, err := l.Lock(context.Background(), "log key")
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
 	_, signed, err := l.LastMark()
 	if err != nil {
 		return nil, err
 	}
-	_, err = os.Stat(filepath.Join(dir, PublicKeyFile))
+	pinned, err := ReadPublicKey(dir)
 	published := !errors.Is(err, fs.ErrNotExist)
 	if signed == "" {
 		if published { // sealing afresh would vouch for whatever the rows say now
-			return nil, fmt.Errorf("the log in %s has been removed; restore a backup", dir)
+			return nil, fmt.Errorf("the log of %s has been removed; restore a backup", dir)
 		}
 		secret, public, err := newKey()
 		if err != nil {
 			return nil, err
 		}
-		if err := writeFile(dir, signingKeyFile, secret, public); err != nil {
+		if err := l.EditFile(signingKeyFile, func([]byte) []byte { return []byte(secret + "\n" + public + "\n") }); err != nil {
 			return nil, err
 		}
 	}
-	keys, err := os.ReadFile(filepath.Join(dir, signingKeyFile))
-	if err != nil {
-		return nil, fmt.Errorf("the log's signing key is missing; put it back, or restore a backup, which makes a new one: %w", err)
+	keys, err := l.ReadFile(signingKeyFile)
+	if keys == nil {
+		return nil, cmp.Or(err, fmt.Errorf("the log's signing key, %s, is missing; put it back, or restore a backup, which makes a new one", signingKeyFile))
 	}
 	secret, public, _ := strings.Cut(strings.TrimSpace(string(keys)), "\n")
+	if l.Shared() && published && strings.TrimSpace(pinned) != public {
+		return nil, fmt.Errorf("the log in Postgres has another key than %s; `dossier audit verify` says more", filepath.Join(dir, PublicKeyFile))
+	}
 	s, err := newSealer(l, secret, public, public)
 	if err != nil {
-		return nil, fmt.Errorf("the log in %s is damaged (`dossier audit verify` says where); restore a backup: %w", dir, err)
+		return nil, fmt.Errorf("the log of %s is damaged (`dossier audit verify` says where); restore a backup: %w", dir, err)
 	}
 	if signed == "" {
 		err = s.round(ledger.Mark{})
@@ -90,45 +100,70 @@ func newSealer(l *ledger.Ledger, secret, public, former string) (_ *sealer, err 
 	if s.signer, err = note.NewSigner(secret); err != nil {
 		return nil, fmt.Errorf("%s: %w", signingKeyFile, err)
 	}
-	if s.end.Mark, s.end.note, err = l.LastMark(); err != nil || s.end.note == "" {
-		return s, err
+	return s, s.load(former)
+}
+
+// load takes up the log where it now ends, with a checkpoint that key has signed.
+func (s *sealer) load(key string) (err error) {
+	var e end
+	if e.Mark, e.note, err = s.ledger.LastMark(); err != nil || e.note == s.end.note {
+		return err
+	} else if e.Size() < s.end.Size() {
+		return corpus.LedgerUnavailable.Errorf("the log has been cut short")
 	}
-	last, err := openCheckpoint(s.end.note, former)
+	last, err := openCheckpoint(e.note, key)
 	if err != nil {
-		return nil, fmt.Errorf("its checkpoint: %w", err)
+		return corpus.LedgerUnavailable.Errorf("its checkpoint: %w", err)
 	}
-	if s.end.frontier, err = loadFrontier(s.end.Size(), l); err == nil && s.end.frontier.tree() != last.Tree {
-		err = errors.New("its hashes do not match its checkpoint")
+	if e.frontier, err = loadFrontier(e.Size(), s.ledger); err != nil || e.frontier.tree() != last.Tree {
+		return cmp.Or(err, corpus.LedgerUnavailable.Errorf("its hashes do not match its checkpoint"))
 	}
-	return s, err
+	s.end = e
+	return nil
+}
+
+// follow takes in the rounds that other nodes have sealed.
+func (s *sealer) follow() error {
+	if !s.ledger.Shared() {
+		return nil
+	}
+	return s.load(s.public)
 }
 
 func writeFile(dir, name string, lines ...string) error {
 	return renameio.WriteFile(filepath.Join(dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o600, renameio.WithTempDir(dir))
 }
 
-// seal returns the end of the log once it covers all that was committed before the call.
+// seal returns the end of the log once it covers all that was committed before
+// the call. Any node may call it: of two that start from one end, one is refused
+// and goes on from the other's.
 func (s *sealer) seal() (end, error) {
-	records := s.ledger.LastRecord() // first, so that the entries which they cite are covered too
+	records, err := s.ledger.AwaitRecords() // first, so that the entries which they cite are covered too
+	if err := cmp.Or(err, s.ledger.Sync()); err != nil {
+		return end{}, err
+	}
 	entries := s.ledger.Head()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.end.Entries < entries || s.end.Records < records {
+	for {
+		if err := s.follow(); err != nil || s.end.Entries >= entries && s.end.Records >= records {
+			return s.end, err
+		}
 		to := s.end.Mark
 		to.Entries = max(to.Entries, min(entries, to.Entries+roundRows))
 		to.Records = max(to.Records, min(records, to.Records+roundRows))
-		if err := s.round(to); err != nil {
+		if err := s.round(to); err != nil && (!s.ledger.Shared() || !errors.Is(err, ledger.ErrOvertaken)) {
 			return end{}, err
 		}
 	}
-	return s.end, nil
 }
 
 // sealed returns the end of the log as it is.
-func (s *sealer) sealed() end {
+func (s *sealer) sealed() (end, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.end
+	err := s.follow()
+	return s.end, err
 }
 
 func (s *sealer) round(to ledger.Mark) (err error) {

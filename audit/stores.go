@@ -16,10 +16,43 @@ type Store struct {
 }
 
 var (
-	folderScrubbed = Store{"data folder", "scrubbed"}
-	qdrantDeleted  = Store{"qdrant", "deleted"}
-	qdrantPending  = Store{"qdrant", "pending"}
+	folderScrubbed  = Store{"data folder", "scrubbed"}
+	postgresDeleted = Store{"postgres", "deleted"}
+	postgresPending = Store{"postgres", "pending"}
+	qdrantDeleted   = Store{"qdrant", "deleted"}
+	qdrantPending   = Store{"qdrant", "pending"}
 )
+
+// withNodes reports, for a shared ledger, Postgres and each node's folder in
+// place of the one data folder. Each node purges its own, and says so in its
+// report; if here is set, this one is known to have done it.
+func (a *Auditor) withNodes(here bool, all ...*Receipt) []*Receipt {
+	if !a.ledger.Shared() {
+		return all
+	}
+	nodes, err := a.ledger.Nodes()
+	if err != nil {
+		nodes = []ledger.Node{{Name: "(cannot be listed)"}}
+	}
+	for i, recorded := range all {
+		r := *recorded
+		others := slices.DeleteFunc(slices.Clone(r.Stores), func(s Store) bool { return s == folderScrubbed })
+		if r.Stores = append([]Store{postgresDeleted}, others...); r.Completed == nil {
+			r.Stores[0] = postgresPending
+		}
+		for _, n := range nodes {
+			switch {
+			case r.Document == "": // a node keeps no queries
+			case n.Purged >= r.Entry, here && n.Name == a.ledger.Node():
+				r.Stores = append(r.Stores, Store{"node " + n.Name, "scrubbed"})
+			default:
+				r.Stores = append(r.Stores, Store{"node " + n.Name, "pending"})
+			}
+		}
+		all[i] = &r
+	}
+	return all
+}
 
 // purgeQdrant reports Qdrant as pending if it is down, or if this process was
 // started without it. Neither may hold up the erasure of the text.

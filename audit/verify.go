@@ -36,12 +36,13 @@ type Report struct {
 	Epoch      int        `json:"epoch" doc:"How many times this ledger has been restored."`
 }
 
-// Verify checks every row in a data folder against the log, and the log against
+// Verify checks every row in a data folder, or in the Postgres that it is a node
+// of, against the log, and the log against
 // its signed checkpoint, in constant memory. It reads a snapshot and changes
 // nothing, so a server may be running. Whatever cannot be read is a fault.
-func Verify(ctx context.Context, dir string, t Trust) Report {
+func Verify(ctx context.Context, dir, postgres string, t Trust) Report {
 	v := &verifier{ctx: ctx}
-	if err := v.verify(dir, t); err != nil {
+	if err := v.verify(dir, postgres, t); err != nil {
 		v.Fault = err.Error()
 	}
 	v.Intact = v.Fault == ""
@@ -56,8 +57,8 @@ type verifier struct {
 	formerKeys []string
 }
 
-func (v *verifier) verify(dir string, t Trust) (err error) {
-	if v.store, err = ledger.Inspect(dir); err != nil {
+func (v *verifier) verify(dir, postgres string, t Trust) (err error) {
+	if v.store, err = ledger.Inspect(dir, postgres); err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, v.store.Close()) }()

@@ -56,11 +56,11 @@ func TestVerifyNamesEveryAlteredRow(t *testing.T) {
 		t.Helper()
 		dir := snapshot(t, w.Dir)
 		alter(t, dir, file, statement, args...)
-		if got := audit.Verify(t.Context(), dir, audit.Trust{}); got.Intact || !strings.Contains(got.Fault, want) {
+		if got := audit.Verify(t.Context(), dir, "", audit.Trust{}); got.Intact || !strings.Contains(got.Fault, want) {
 			t.Errorf("after %s: fault %q, want %q", statement, got.Fault, want)
 		}
 	}
-	store := must(ledger.Inspect(w.Dir))
+	store := must(ledger.Inspect(w.Dir, ""))
 	defer func() { _ = store.Close() }()
 	forged := ledger.Seal("forged")
 
@@ -123,7 +123,7 @@ func TestDamagedFilesNeitherVerifyNorOpen(t *testing.T) {
 			if err := damage(filepath.Join(dir, file)); err != nil {
 				t.Fatal(err)
 			}
-			if got := audit.Verify(t.Context(), dir, audit.Trust{}); file != "log.key" && (got.Intact || !strings.Contains(got.Fault, file)) {
+			if got := audit.Verify(t.Context(), dir, "", audit.Trust{}); file != "log.key" && (got.Intact || !strings.Contains(got.Fault, file)) {
 				t.Errorf("%s %s: fault %q", file, name, got.Fault)
 			}
 			if s, err := server.Open(t.Context(), dir, w.Config); err == nil {
@@ -188,7 +188,7 @@ func TestVerifyAfterAKillAndSinceACheckpoint(t *testing.T) {
 	w.Stop()
 	w.Dir = killed
 	for range 3 {
-		if report := audit.Verify(t.Context(), w.Dir, audit.Trust{Since: late.Note}); !strings.Contains(report.Fault, "does not extend") {
+		if report := audit.Verify(t.Context(), w.Dir, "", audit.Trust{Since: late.Note}); !strings.Contains(report.Fault, "does not extend") {
 			t.Errorf("a fork gives %+v", report)
 		}
 		w.Start()
@@ -198,7 +198,7 @@ func TestVerifyAfterAKillAndSinceACheckpoint(t *testing.T) {
 	}
 	stranger := get[audit.Checkpoint](servertest.New(t).User, "GET /audit/checkpoint", nil)
 	for _, trust := range []audit.Trust{{PublicKey: stranger.PublicKey}, {Since: stranger.Note}, {PublicKey: "junk"}, {Since: "junk"}} {
-		if audit.Verify(t.Context(), w.Dir, trust).Intact {
+		if audit.Verify(t.Context(), w.Dir, "", trust).Intact {
 			t.Errorf("the log verifies with %+v", trust)
 		}
 	}

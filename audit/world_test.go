@@ -68,7 +68,7 @@ func replays(u servertest.User, r retrieve.Reply) {
 
 func intact(t testing.TB, dir string) audit.Report {
 	t.Helper()
-	report := audit.Verify(context.Background(), dir, audit.Trust{})
+	report := audit.Verify(context.Background(), dir, "", audit.Trust{})
 	if !report.Intact {
 		t.Fatalf("the log does not verify: %s", report.Fault)
 	}

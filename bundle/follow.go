@@ -31,6 +31,13 @@ func (b *Loaded) follow(ctx context.Context) {
 			continue
 		}
 		err := b.step(ctx)
+		if errors.Is(err, errBusy) {
+			err = nil
+			select {
+			case <-ctx.Done():
+			case <-time.After(shortest):
+			}
+		}
 		if err == nil || ctx.Err() != nil {
 			b.failure.Store(nil)
 			delay = shortest
@@ -42,7 +49,9 @@ func (b *Loaded) follow(ctx context.Context) {
 		case <-ctx.Done():
 		case <-b.retry:
 		case <-time.After(delay):
-			delay = min(2*delay, longest)
+			if delay = min(2*delay, longest); l.Shared() && errors.Is(err, corpus.LedgerUnavailable) {
+				delay = min(delay, pulse) // requests are refused until it has tried again
+			}
 		}
 	}
 }
@@ -81,12 +90,16 @@ func (b *Loaded) notePace(revisions int, took time.Duration) {
 	b.pace.Store(&pace{fade*old.revisions + float64(revisions), fade*old.seconds + took.Seconds()})
 }
 
+var errBusy = errors.New("another node is cutting the next revision")
+
 // step gives the index the next few revisions. The live bundle finds their cuts
-// in the ledger, where the writer put them; any other makes its own.
+// in the ledger, where the writer put them; any other makes its own, on one node
+// at a time.
 func (b *Loaded) step(ctx context.Context) error {
 	l := b.set.ledger
 	var revisions []index.Revision
 	var uncut []Draft
+	var claim *ledger.Claim
 	seq := b.Index.Position()
 	for head, size := l.Head(), 0; seq < head && size < stepBytes; {
 		seq++
@@ -99,6 +112,9 @@ func (b *Loaded) step(ctx context.Context) error {
 		if err == nil {
 			cut, err = l.Cut(b.Bundle, seq)
 		}
+		if errors.Is(err, corpus.NotFound) {
+			err = cmp.Or(l.Sync(), err) // another node may have purged it
+		}
 		if _, kept := l.Revision(seq); kept == nil {
 			continue // erased while we read
 		} else if err != nil {
@@ -107,6 +123,12 @@ func (b *Loaded) step(ctx context.Context) error {
 		if cut == nil {
 			if r.Withdrawn != 0 && ledger.Bundles.At(l, r.Withdrawn, "", b.ID) == nil {
 				continue // deleted before this bundle first existed, so no rerun can need it
+			}
+			if claim == nil {
+				if claim, err = l.TryLock(ctx, "backfill/"+b.ID); claim == nil {
+					return cmp.Or(b.Index.Append(ctx, revisions, seq-1), err, errBusy)
+				}
+				defer claim.Release()
 			}
 			uncut = append(uncut, DraftOf(h.Tenant, r, text))
 		}

@@ -43,6 +43,9 @@ type Set struct {
 
 	mu     sync.Mutex // held to replace loaded
 	loaded atomic.Pointer[[]*Loaded]
+
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
 }
 
 // Open loads the lineup's indexes from folders under dir. It loads a model only
@@ -51,34 +54,46 @@ func Open(ctx context.Context, dir string, l *ledger.Ledger, o Options) (*Set, e
 	o.Index.Log = o.Log
 	s := &Set{dir: dir, ledger: l, options: o, models: pool{load: o.Open}}
 	s.loaded.Store(new([]*Loaded))
-	first := s.check
-	if s.Lineup(l.Head()).Live == "" {
-		first = s.begin
-	}
-	m, err := first(ctx)
+	running, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	m, err := s.begin(ctx)
 	if err == nil {
 		err = s.Reconcile()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	if live, _ := s.Live(); m != nil {
+	if live, _ := s.Live(); m != nil && m.Spec().Version == live.Embedder.Version { // another node may have cut over
 		live.model.Store(m)
+	}
+	if l.Shared() {
+		s.join(running)
 	}
 	return s, nil
 }
 
-// begin records the first bundle, and returns its model.
+// begin records the first bundle, and returns its model. If there is one, or
+// another node records its own meanwhile, begin is check.
 func (s *Set) begin(ctx context.Context) (*model, error) {
+	if s.Lineup(s.ledger.Head()).Live != "" {
+		return s.check(ctx)
+	}
 	b, err := s.Define(ctx, s.options.Recipe)
 	if err != nil {
 		return nil, err
 	}
-	return b.model.Load(), s.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
-		ledger.Bundles.Put(tx, "", b.ID, b.Bundle)
-		ledger.Lineups.Put(tx, "", "", &corpus.Lineup{Live: b.ID})
+	first := false
+	err = s.ledger.Update(corpus.System, func(tx *ledger.Tx) error {
+		if first = ledger.Lineups.Get(tx, "", "") == nil; first {
+			ledger.Bundles.Put(tx, "", b.ID, b.Bundle)
+			ledger.Lineups.Put(tx, "", "", &corpus.Lineup{Live: b.ID})
+		}
 		return nil
 	})
+	if first || err != nil {
+		return b.model.Load(), err
+	}
+	return s.check(ctx)
 }
 
 // check refuses options that name something other than the live bundle. If they
@@ -111,41 +126,56 @@ func (s *Set) Lineup(seq corpus.Seq) corpus.Lineup {
 func (s *Set) All() []*Loaded { return *s.loaded.Load() }
 
 // Get returns a bundle of the present lineup, or nil.
-func (s *Set) Get(id string) *Loaded {
+func (s *Set) Get(id string) *Loaded { return find(s.All(), id) }
+
+func find(all []*Loaded, id string) *Loaded {
+	if i := slices.IndexFunc(all, func(b *Loaded) bool { return b.ID == id }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// Live returns the present moment and the bundle that serves at it. If that one
+// has yet to be loaded here, the moment has only the entries before its cutover,
+// which was then later than the caller's Sync.
+func (s *Set) Live() (*Loaded, corpus.Moment) {
+	all := s.All() // before the moment, so that one of them has been live by then
+	for now := s.ledger.Now(); ; {
+		if b := find(all, s.Lineup(now.Seq).Live); b != nil {
+			return b, now
+		}
+		now = corpus.Moment{Seq: ledger.Lineups.Entry(s.ledger, now.Seq, "", "") - 1, Now: now.Now}.Present()
+	}
+}
+
+// Reconcile loads the bundles that have joined the lineup, and frees the
+// indexes, cuts and vectors of those that have left it. After a crash it goes on
+// where it stopped.
+func (s *Set) Reconcile() error {
+	if err := s.arrange(); err != nil {
+		return err
+	}
+	stored := make(map[string]corpus.Seq)
 	for _, b := range s.All() {
-		if b.ID == id {
-			return b
+		stored[b.ID] = b.Index.Position()
+	}
+	for id := range ledger.Bundles.All(s.ledger, s.ledger.Head(), "") {
+		if _, used := stored[id]; !used {
+			if err := s.ledger.DropCuts(id, stored); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// Live returns the present moment and the bundle that serves at it.
-func (s *Set) Live() (*Loaded, corpus.Moment) {
-	for {
-		now := s.ledger.Now()
-		// A bundle is loaded before it goes live and unloaded after it leaves
-		// the lineup, so a miss means that the moment is already out of date.
-		if b := s.Get(s.Lineup(now.Seq).Live); b != nil {
-			return b, now
-		}
-	}
-}
-
-// Reconcile frees the indexes, cuts and vectors of the bundles that have left
-// the lineup, and loads those that have joined it. After a crash it goes on
-// where it stopped.
-func (s *Set) Reconcile() error {
+// arrange is the part of Reconcile that is done in this node's memory and folder.
+// It unloads nothing until the live bundle is loaded.
+func (s *Set) arrange() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	head := s.ledger.Head()
 	lineup := s.Lineup(head)
-	var err error
-	for id := range ledger.Bundles.All(s.ledger, head, "") {
-		if id != lineup.Live && id != lineup.Standby {
-			err = errors.Join(err, s.free(id))
-		}
-	}
 	for _, id := range []string{lineup.Live, lineup.Standby} {
 		if id == "" || s.Get(id) != nil {
 			continue
@@ -155,6 +185,12 @@ func (s *Set) Reconcile() error {
 			return err
 		}
 		s.loaded.Store(new(append(slices.Clip(s.All()), b)))
+	}
+	for _, b := range s.All() {
+		if b.ID != lineup.Live && b.ID != lineup.Standby {
+			s.loaded.Store(new(slices.DeleteFunc(slices.Clone(s.All()), func(other *Loaded) bool { return other == b })))
+			err = errors.Join(err, b.close())
+		}
 	}
 
 	folders, readErr := os.ReadDir(s.dir)
@@ -166,21 +202,25 @@ func (s *Set) Reconcile() error {
 	return errors.Join(err, readErr)
 }
 
-// free unloads a bundle, and drops what the ledger keeps for it alone.
-func (s *Set) free(id string) (err error) {
-	if b := s.Get(id); b != nil {
-		s.loaded.Store(new(slices.DeleteFunc(slices.Clone(s.All()), func(other *Loaded) bool { return other == b })))
-		err = b.close()
+// Purge takes what the ledger has forgotten out of every index of this node,
+// and returns their bundles.
+func (s *Set) Purge(ctx context.Context) (ids []string, _ error) {
+	if err := s.Reconcile(); err != nil { // removes what is left of retired ones
+		return nil, err
 	}
-	following := make(map[string]corpus.Seq)
 	for _, b := range s.All() {
-		following[b.ID] = b.Index.Position()
+		if err := b.Index.Purge(ctx); err != nil {
+			return nil, err
+		}
+		ids = append(ids, b.ID)
 	}
-	return errors.Join(err, s.ledger.DropCuts(id, following))
+	return ids, nil
 }
 
 // Close stops the followers, writes out the indexes and frees the models.
 func (s *Set) Close() (err error) {
+	s.stop()
+	s.stopped.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range s.All() {

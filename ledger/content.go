@@ -1,10 +1,11 @@
 package ledger
 
 import (
-	"database/sql"
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -15,10 +16,7 @@ func (tx *Tx) PutText(entry corpus.Seq, text string) {
 		tx.texts = make(map[corpus.Seq]string)
 	}
 	tx.texts[entry] = text
-	tx.writes = append(tx.writes, func(db *sql.Tx) error {
-		_, err := db.Exec("INSERT INTO texts VALUES ($1, $2)", entry, []byte(text))
-		return err
-	})
+	tx.writes = append(tx.writes, func(db txn) { db.exec("INSERT INTO texts VALUES ($1, $2)", entry, []byte(text)) })
 }
 
 // Text returns the text of a revision that is committed, or that tx added.
@@ -34,12 +32,11 @@ func (tx *Tx) Text(entry corpus.Seq) (string, error) {
 
 // Text returns the text of the revision recorded at entry, or NotFound.
 func (s *Store) Text(entry corpus.Seq) (string, error) {
-	var text string
-	err := s.entries.reader.QueryRow("SELECT text FROM texts WHERE entry = $1", entry).Scan(&text)
-	if errors.Is(err, sql.ErrNoRows) {
-		return "", corpus.NotFound.Errorf("the text of entry %d is no longer stored", entry)
+	text, err := first(s.entries.reader, column[[]byte], "SELECT text FROM texts WHERE entry = $1", entry)
+	if text == nil {
+		return "", cmp.Or(err, corpus.NotFound.Errorf("the text of entry %d is no longer stored", entry))
 	}
-	return text, unavailable(err)
+	return string(*text), nil
 }
 
 // storedCut is the body of a row of cuts.
@@ -59,41 +56,39 @@ type storedChunk struct {
 
 // PutCut stores a bundle's cut of the revision that tx added at entry.
 func (tx *Tx) PutCut(b *corpus.Bundle, entry corpus.Seq, cut *corpus.Cut) {
-	tx.writes = append(tx.writes, func(db *sql.Tx) error { return insertCut(db, b, entry, cut) })
+	tx.writes = append(tx.writes, func(db txn) { insertCut(db, b, entry, cut) })
 }
 
-// PutCuts stores a bundle's cuts of committed revisions, apart from any that
-// were erased meanwhile. It does not wait for a transaction's turn.
+// PutCuts stores a bundle's cuts of committed revisions, unless they were erased
+// or it was retired meanwhile. It does not wait for a transaction's turn.
 func (l *Ledger) PutCuts(b *corpus.Bundle, cuts map[corpus.Seq]*corpus.Cut) error {
-	return l.entries.write(func(db *sql.Tx) error {
+	return l.writeLevel(func(db txn) error {
 		for entry, cut := range cuts {
-			if _, r := l.Revision(entry); r == nil {
-				continue
-			}
-			if err := insertCut(db, b, entry, cut); err != nil {
-				return err
+			if _, r := l.Revision(entry); r != nil && slices.Contains(l.inUse(), b.ID) {
+				insertCut(db, b, entry, cut)
 			}
 		}
 		return nil
 	})
 }
 
-func insertCut(db *sql.Tx, b *corpus.Bundle, entry corpus.Seq, cut *corpus.Cut) error {
+// inUse returns the bundles of the present lineup.
+func (l *Ledger) inUse() []string {
+	lineup := cmp.Or(Lineups.At(l, l.Head(), "", ""), new(corpus.Lineup))
+	return []string{lineup.Live, lineup.Standby}
+}
+
+func insertCut(db txn, b *corpus.Bundle, entry corpus.Seq, cut *corpus.Cut) {
 	var stored storedCut
-	var vector []byte
 	for i, c := range cut.Chunks {
 		stored.Chunks = append(stored.Chunks, storedChunk{
 			Start: c.Start, End: c.End, LeadStart: c.Lead.Start, LeadEnd: c.Lead.End,
 			Headings: c.Headings, Page: c.Page, Key: cut.Keys[i],
 		})
-		vector = must(binary.Append(vector[:0], binary.LittleEndian, cut.Vectors[i]))
-		_, err := db.Exec("INSERT INTO vectors VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", cut.Keys[i][:], b.Embedder.Version, vector)
-		if err != nil {
-			return err
-		}
+		vector := must(binary.Append(nil, binary.LittleEndian, cut.Vectors[i]))
+		db.exec("INSERT INTO vectors VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", cut.Keys[i][:], b.Embedder.Version, vector)
 	}
-	_, err := db.Exec("INSERT INTO cuts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", b.ID, entry, must(encoding.Marshal(stored)))
-	return err
+	db.exec("INSERT INTO cuts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", b.ID, entry, must(encoding.Marshal(stored)))
 }
 
 // Cut returns a bundle's cut of a revision, or nil if it has made none.
@@ -102,12 +97,14 @@ func (l *Ledger) Cut(b *corpus.Bundle, entry corpus.Seq) (*corpus.Cut, error) {
 	if cut == nil {
 		return nil, err
 	}
+	stored, err := l.vectors(cut.Keys)
+	if err != nil {
+		return nil, err
+	}
 	for _, key := range cut.Keys {
-		vector, err := l.Vector(&b.Embedder, key)
-		if err != nil {
-			return nil, err
-		} else if vector == nil {
-			return nil, corpus.LedgerUnavailable.Errorf("a vector of entry %d is missing", entry)
+		vector, err := stored[key].decode(&b.Embedder)
+		if vector == nil {
+			return nil, cmp.Or(err, corpus.LedgerUnavailable.Errorf("a vector of entry %d is missing", entry))
 		}
 		cut.Vectors = append(cut.Vectors, vector)
 	}
@@ -116,7 +113,7 @@ func (l *Ledger) Cut(b *corpus.Bundle, entry corpus.Seq) (*corpus.Cut, error) {
 
 // Outline is Cut without the vectors.
 func (s *Store) Outline(bundle string, entry corpus.Seq) (*corpus.Cut, error) {
-	body, err := first(query(s.entries.reader, column[[]byte], "SELECT body FROM cuts WHERE bundle = $1 AND entry = $2", bundle, entry))
+	body, err := first(s.entries.reader, column[[]byte], "SELECT body FROM cuts WHERE bundle = $1 AND entry = $2", bundle, entry)
 	if body == nil {
 		return nil, err
 	}
@@ -142,21 +139,51 @@ func decodeCut(body []byte) (*corpus.Cut, error) {
 
 // Vector returns a stored vector, or nil. It refuses one that e did not make.
 func (l *Ledger) Vector(e *corpus.Embedder, key corpus.VectorKey) ([]float32, error) {
-	var tag string
-	var raw []byte
-	err := l.entries.reader.QueryRow("SELECT embedder, vector FROM vectors WHERE key = $1", key[:]).Scan(&tag, &raw)
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
+	stored, err := l.vectors([]corpus.VectorKey{key})
+	if err != nil {
+		return nil, err
+	}
+	return stored[key].decode(e)
+}
+
+type storedVector struct {
+	key, raw []byte
+	embedder string
+}
+
+// vectorsAtOnce is how many vectors one statement reads at most.
+const vectorsAtOnce = 64
+
+// vectors returns those of keys that are stored.
+func (l *Ledger) vectors(keys []corpus.VectorKey) (map[corpus.VectorKey]*storedVector, error) {
+	stored := make(map[corpus.VectorKey]*storedVector, len(keys))
+	for few := range slices.Chunk(keys, vectorsAtOnce) {
+		args := make([]any, 1<<bits.Len(uint(len(few)-1))) // a power of two, so that few statements are prepared
+		for i := range args {
+			args[i] = few[i%len(few)][:]
+		}
+		err := each(l.entries.reader, func(v *storedVector) []any { return []any{&v.key, &v.embedder, &v.raw} },
+			func(v *storedVector) error { stored[corpus.VectorKey(v.key)] = v; return nil },
+			"SELECT key, embedder, vector FROM vectors WHERE key IN ("+places(1, len(args))+")", args...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return stored, nil
+}
+
+// decode returns nil if v is, and refuses a vector that e did not make.
+func (v *storedVector) decode(e *corpus.Embedder) ([]float32, error) {
+	if v == nil {
 		return nil, nil
-	case err != nil:
-		return nil, unavailable(err)
-	case tag != e.Version || len(raw) != 4*e.Dimensions:
+	}
+	if v.embedder != e.Version || len(v.raw) != 4*e.Dimensions {
 		return nil, corpus.BundleMismatch.Errorf("a stored vector is from embedder %s with %d dimensions, not from %s with %d",
-			tag, len(raw)/4, e.Version, e.Dimensions)
+			v.embedder, len(v.raw)/4, e.Version, e.Dimensions)
 	}
 	vector := make([]float32, e.Dimensions)
 	for i := range vector {
-		vector[i] = math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:]))
+		vector[i] = math.Float32frombits(binary.LittleEndian.Uint32(v.raw[4*i:]))
 	}
 	return vector, nil
 }

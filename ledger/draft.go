@@ -21,6 +21,9 @@ type draft struct {
 	marks []mark // the head's, and then the draft's
 	steps []step
 
+	digest []byte     // of the last entry
+	forgot corpus.Seq // the last that erased or expired anything
+
 	loading bool // nobody reads yet, and a failure ends the ledger, so cells need no steps
 }
 
@@ -30,7 +33,11 @@ type step struct {
 	undo    func()
 }
 
-func (l *Ledger) newDraft() *draft { return &draft{l: l, marks: l.head.Load().marks} }
+// newDraft begins the only draft. The caller holds l.folding.
+func (l *Ledger) newDraft() *draft {
+	h := l.head.Load()
+	return &draft{l: l, marks: h.marks, digest: h.digest, forgot: h.forgot}
+}
 
 func (d *draft) seq() corpus.Seq { return corpus.Seq(len(d.marks) - 1) }
 
@@ -71,14 +78,14 @@ func (d *draft) schedule(e *Entry, doc *Document, at corpus.Time) {
 
 // checkpoint returns a function that takes back whatever is drafted after it.
 func (d *draft) checkpoint() (rollback func()) {
-	marks, steps := len(d.marks), len(d.steps)
+	marks, steps, digest, forgot := len(d.marks), len(d.steps), d.digest, d.forgot
 	return func() {
 		for _, s := range slices.Backward(d.steps[steps:]) {
 			if s.undo != nil {
 				s.undo()
 			}
 		}
-		d.marks, d.steps = d.marks[:marks], d.steps[:steps]
+		d.marks, d.steps, d.digest, d.forgot = d.marks[:marks], d.steps[:steps], digest, forgot
 	}
 }
 
@@ -86,7 +93,7 @@ func (d *draft) checkpoint() (rollback func()) {
 // head ignores their new facts, while one at the new head must find them.
 func (d *draft) publish() {
 	old := d.l.head.Load()
-	h := &head{marks: d.marks, due: slices.Clip(old.due), replaced: make(chan struct{})}
+	h := &head{marks: d.marks, due: slices.Clip(old.due), digest: d.digest, forgot: d.forgot, replaced: make(chan struct{})}
 	for _, s := range d.steps {
 		if s.publish != nil {
 			s.publish(h)

@@ -17,10 +17,11 @@ type Change interface {
 	fold(d *draft, e *Entry, doc *Document, h *corpus.History)
 }
 
-// The kinds of entry that hold a document's words, and the one that expires them.
+// The kinds of entry that hold a document's words, and those that forget them.
 const (
 	KindRevision = "revision"
 	KindAccess   = "access"
+	KindErasure  = "erasure"
 	KindExpiry   = "expiry"
 )
 
@@ -32,13 +33,16 @@ var changes = map[string]func() Change{
 	"retraction": func() Change { return new(Retract) },
 	KindAccess:   func() Change { return new(Relabel) },
 	"succession": func() Change { return new(Supersede) },
-	"erasure":    func() Change { return new(Erase) },
+	KindErasure:  func() Change { return new(Erase) },
 	KindExpiry:   func() Change { return new(Expire) },
 }
 
 // apply folds e into the draft. New entries take the same way as stored ones,
 // so a restart cannot change what they mean.
 func (d *draft) apply(e *Entry) error {
+	if d.digest = e.Digest; e.Kind == KindErasure || e.Kind == KindExpiry {
+		d.forgot = e.Seq
+	}
 	empty, ok := changes[e.Kind]
 	if !ok {
 		d.marks = append(d.marks, mark{time: e.Recorded})
@@ -208,7 +212,7 @@ func (c *Supersede) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
 // Erase is a tombstone. It removes the document from every moment, past ones too.
 type Erase struct{}
 
-func (*Erase) kind() string { return "erasure" }
+func (*Erase) kind() string { return KindErasure }
 
 func (*Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 	for _, r := range h.Revisions {

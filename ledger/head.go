@@ -12,8 +12,12 @@ import (
 type head struct {
 	marks    []mark // by Seq: when each entry was recorded, and its document if any
 	due      []mark // by time: when a document changes without an entry
+	digest   []byte // of the last entry
+	forgot   corpus.Seq
 	replaced chan struct{}
 }
+
+func (h *head) seq() corpus.Seq { return corpus.Seq(len(h.marks) - 1) }
 
 type mark struct {
 	time corpus.Time
@@ -29,7 +33,10 @@ type Document struct{ cell[corpus.History] }
 func (d *Document) History() *corpus.History { return d.committed.Load() }
 
 // Head returns the number of the last committed entry.
-func (l *Ledger) Head() corpus.Seq { return corpus.Seq(len(l.head.Load().marks) - 1) }
+func (l *Ledger) Head() corpus.Seq { return l.head.Load().seq() }
+
+// Forgot returns the last entry that erased or expired anything, or 0.
+func (l *Ledger) Forgot() corpus.Seq { return l.head.Load().forgot }
 
 // After returns a channel that is closed once there is an entry after seq.
 // It may close sooner.

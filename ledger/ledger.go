@@ -10,12 +10,16 @@
 // answered and refused, have a sequence and a database of their own, so that a
 // reply never waits behind a large write. The log, which seals both sequences
 // and indexes the records, is a third.
+//
+// The rows are in SQLite files in the data folder, or in Postgres, where several
+// nodes share them and each keeps a fold of its own.
 package ledger
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -32,13 +36,17 @@ var ErrInUse = errors.New("another dossier process has this data folder open")
 
 // Options are the settings of a Ledger. The zero value is ready to use.
 type Options struct {
-	Clock func() time.Time
+	Postgres string // the URL of a shared ledger, for which the folder is a node's
+	Clock    func() time.Time
+	Log      *slog.Logger
 }
 
 // A Ledger is an open data folder. Its methods may be called concurrently.
 type Ledger struct {
 	Store
+	dir  string
 	lock *flock.Flock
+	jobs sync.Map // of chan struct{}, by name
 
 	clock  func() time.Time
 	latest atomic.Int64 // the latest time handed out
@@ -47,6 +55,7 @@ type Ledger struct {
 	documents map[name]*Document
 	registers map[scope]map[string]*cell[[]version]
 	head      atomic.Pointer[head]
+	folding   chan struct{} // full while there is a draft
 
 	updates    group[func(*Tx) error]
 	appends    group[*pending]
@@ -63,7 +72,9 @@ func Open(dir string, o Options) (_ *Ledger, err error) {
 	}
 	l := &Ledger{
 		lock:      flock.New(filepath.Join(dir, "lock")),
+		dir:       dir,
 		clock:     o.Clock,
+		folding:   make(chan struct{}, 1),
 		documents: make(map[name]*Document),
 		registers: make(map[scope]map[string]*cell[[]version]),
 	}
@@ -81,27 +92,72 @@ func Open(dir string, o Options) (_ *Ledger, err error) {
 			_ = l.Close()
 		}
 	}()
-	if err := l.open(dir, openDatabase); err != nil {
+	if err := l.connect(o.Postgres); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(l.load(), l.findLastRecord(), l.checkEnds()); err != nil {
-		return nil, fmt.Errorf("the ledger in %s is damaged (`dossier audit verify` says where); restore a backup: %w", dir, err)
+	// Each is read after what cites it, since other nodes may be writing.
+	mark, _, err := l.LastMark()
+	if err := cmp.Or(err, l.findLastRecord(), l.load(), l.covers(mark)); err != nil {
+		if _, lost := errors.AsType[postgresError](err); lost {
+			return nil, err
+		}
+		return nil, fmt.Errorf("the ledger of %s is damaged (`dossier audit verify` says where); restore a backup: %w", dir, err)
+	}
+	if l.Shared() {
+		l.join(cmp.Or(o.Log, slog.New(slog.DiscardHandler)))
 	}
 	return l, nil
 }
 
-// checkEnds refuses a ledger that has lost its last rows. Their numbers would be
-// given out again.
-func (l *Ledger) checkEnds() error {
-	mark, _, err := l.LastMark()
-	if mark.Entries > l.Head() || mark.Records > l.LastRecord() {
-		return fmt.Errorf("its log covers %d entries and %d records, but it has %d and %d", mark.Entries, mark.Records, l.Head(), l.LastRecord())
+func (l *Ledger) connect(postgres string) error {
+	if postgres == "" {
+		if _, err := belongs(l.dir, ""); err != nil {
+			return err
+		}
+		return l.open(l.dir, openDatabase)
+	}
+	c, err := l.openPostgres(postgres)
+	if err != nil {
+		return err
+	}
+	if c.node, err = belongs(l.dir, c.id); err == nil && c.node == "" {
+		c.node, err = enrol(l.dir, c.id)
 	}
 	return err
 }
 
+// covers refuses a ledger that has lost its last rows. Their numbers would be
+// given out again.
+func (l *Ledger) covers(mark Mark) error {
+	if mark.Entries > l.Head() || mark.Records > l.LastRecord() {
+		return fmt.Errorf("its log covers %d entries and %d records, but it has %d and %d", mark.Entries, mark.Records, l.Head(), l.LastRecord())
+	}
+	return nil
+}
+
+// Inspect opens the rows of the data folder dir as they are now, for one
+// goroutine to read. It takes no lock and folds nothing, so it works beside a
+// server and on a ledger that Open refuses.
+func Inspect(dir, postgres string) (_ *Store, err error) {
+	s, id := new(Store), ""
+	if postgres != "" {
+		id, err = s.inspectPostgres(postgres)
+	}
+	if err == nil {
+		_, err = belongs(dir, id)
+	}
+	if err == nil && postgres == "" {
+		err = s.open(dir, openSnapshot)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
 // Close releases the data folder.
 func (l *Ledger) Close() error {
+	l.cluster.leave()
 	return errors.Join(l.Store.Close(), l.lock.Close())
 }
 
@@ -114,11 +170,6 @@ func (l *Ledger) Now() corpus.Moment {
 // tick reads the clock. If that steps back, time stands still until it catches
 // up: a revision that has begun must not become scheduled again.
 func (l *Ledger) tick() corpus.Time {
-	now := l.clock().UnixMicro()
-	for {
-		latest := l.latest.Load()
-		if now <= latest || l.latest.CompareAndSwap(latest, now) {
-			return corpus.Time(max(now, latest))
-		}
-	}
+	raise(&l.latest, l.clock().UnixMicro())
+	return corpus.Time(l.latest.Load())
 }

@@ -9,24 +9,16 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/dossier/dossier/corpus"
 )
 
-func open(t testing.TB, dir string) *Ledger {
-	t.Helper()
-	l, err := Open(dir, Options{})
-	check(t, err)
-	t.Cleanup(func() { _ = l.Close() }) // it may be closed already
-	return l
-}
+func open(t testing.TB, dir string) *Ledger { return place{dir: dir}.open(t) }
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -78,138 +70,13 @@ func TestWaitingWritersShareACommit(t *testing.T) {
 	}
 }
 
-func TestFailedTransactionsLeaveNothing(t *testing.T) {
-	dir := t.TempDir()
-	l := open(t, dir)
-	var writers sync.WaitGroup
-	for i := range 90 {
-		writers.Go(func() {
-			id := fmt.Sprint("d", i)
-			err := l.Update("user:w", func(tx *Tx) error {
-				revise(tx, id, id, 1)
-				revise(tx, "shared", id, 1)
-				Principals.Put(tx, "t", id, &corpus.Principal{})
-				if i%3 == 2 {
-					panic("a bug")
-				}
-				return []error{nil, corpus.Conflict}[i%3]
-			})
-			_, recorded := l.Append("t", "test", i, nil)
-			if (err == nil) != (i%3 == 0) || recorded != nil {
-				t.Errorf("writer %d got %v and %v", i, err, recorded)
-			}
-		})
-	}
-	writers.Wait()
-
-	// Here it is the database that refuses, after the fold has taken the entry.
-	err := l.Update("user:w", func(tx *Tx) error {
-		tx.PutText(revise(tx, "shared", "once", 1), "twice")
-		return nil
-	})
-	if !errors.Is(err, corpus.LedgerUnavailable) {
-		t.Errorf("a failed commit gives %v", err)
-	}
-	check(t, write(l, "last", "text"))
-	for range 2 {
-		if l.Head() != 91 || l.LastRecord() != 90 || l.History("t", "shared").Written != 30 {
-			t.Errorf("%d entries, %d records and %d revisions, want 91, 90 and 30", l.Head(), l.LastRecord(), l.History("t", "shared").Written)
-		}
-		for i := range 90 {
-			id := fmt.Sprint("d", i)
-			if kept := i%3 == 0; (l.History("t", id) != nil) != kept || (Principals.At(l, l.Head(), "t", id) != nil) != kept {
-				t.Errorf("%s: kept is not %v", id, kept)
-			}
-		}
-		check(t, l.Close())
-		l = open(t, dir)
-	}
-}
-
-func TestReopeningGivesTheSameFold(t *testing.T) {
-	for seed := range uint64(10) {
-		r, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
-		l := open(t, dir)
-		var erasures []Removal
-		check(t, l.Update("user:w", func(tx *Tx) error {
-			for range 300 {
-				id := fmt.Sprint("d", r.IntN(12))
-				h := tx.History("t", id)
-				var some *corpus.Revision
-				if len(h.Revisions) > 0 {
-					some = h.Revisions[r.IntN(len(h.Revisions))]
-				}
-				switch n := r.IntN(100); {
-				case h.Erased != 0:
-				case n < 50 || some == nil || some.Ending():
-					revise(tx, id, "text", corpus.Time(r.IntN(5)))
-				case n < 65:
-					tx.Change("t", id, &Relabel{Revision: some.Entry})
-				case n < 72:
-					tx.Change("t", id, &End{corpus.Time(r.IntN(5))})
-				case n < 75:
-					tx.Change("t", id, &Retract{some.Entry})
-				case n < 79:
-					tx.Change("t", id, &Delete{})
-				case n < 86:
-					tx.Change("t", id, &Supersede{By: "new" + id, Withdraw: r.IntN(2) == 0})
-				case n < 99:
-					tx.Change("t", id, ExpiryOf(some))
-				default:
-					tx.Change("t", id, &Erase{})
-				}
-			}
-			return nil
-		}))
-		want := l.Histories()
-		for _, h := range want {
-			for _, entry := range must(l.Worded("t", h.ID)) {
-				if h.Erased != 0 {
-					erasures = append(erasures, Removal{entry, h.Erased})
-				}
-			}
-		}
-		for _, removals := range [][]Removal{nil, must(l.Overdue()), erasures} {
-			check(t, errors.Join(l.Purge(removals), l.Close()))
-			l = open(t, dir)
-			for _, h := range want {
-				if got := l.History("t", h.ID); !reflect.DeepEqual(got, h) {
-					t.Fatalf("seed %d: reopened %+v, want %+v", seed, got, h)
-				}
-			}
-		}
-		if left := must(l.Overdue()); len(left) > 0 {
-			t.Errorf("seed %d: still overdue: %v", seed, left)
-		}
-	}
-}
-
-func TestTimeNeverRunsBackwards(t *testing.T) {
-	dir := t.TempDir()
-	l := open(t, dir)
-	must(l.Append("t", "test", 1, nil))
-	check(t, l.Close())
-	l = must(Open(dir, Options{Clock: func() time.Time { return time.Unix(1, 0) }}))
-	defer func() { check(t, l.Close()) }()
-	must(l.Append("t", "test", 2, nil))
-	if first, second := must(l.RecordAt(1)), must(l.RecordAt(2)); second.Recorded < first.Recorded {
-		t.Errorf("record 2 is from %v, before record 1", second.Recorded.UTC())
-	}
-}
-
 func TestOneOpenerAtATime(t *testing.T) {
 	dir := t.TempDir()
 	l := open(t, dir)
 	if _, err := Open(dir, Options{}); !errors.Is(err, ErrInUse) {
 		t.Fatalf("a second Open gives %v", err)
 	}
-	check(t, write(l, "a", "first"))
-	snapshot := must(Inspect(dir))
-	check(t, write(l, "a", "second"))
-	if must(snapshot.Entry(1)) == nil || must(snapshot.Entry(2)) != nil {
-		t.Error("a snapshot does not hold exactly what was committed before it")
-	}
-	check(t, errors.Join(snapshot.Close(), l.Close()))
+	check(t, l.Close())
 	open(t, dir)
 }
 
@@ -279,34 +146,6 @@ func TestScrubLeavesNoCopies(t *testing.T) {
 	}
 	if check(t, l.ScrubEntries(t.Context())); copies(0)+copies(1) > 0 || copies(2) == 0 {
 		t.Errorf("copies after scrubbing: %d, %d and %d, want only the last", copies(0), copies(1), copies(2))
-	}
-}
-
-func TestMentionsAcrossBlocks(t *testing.T) {
-	const n = 3<<blockBits + 5
-	l, third, fifth := open(t, t.TempDir()), TopicOf("third"), TopicOf("fifth")
-	var round Round
-	for seq := int64(1); seq <= n; seq++ {
-		for every, topic := range map[int64]Topic{3: third, 5: fifth} {
-			if seq%every == 0 {
-				round.Mentions = append(round.Mentions, Mention{topic, seq})
-			}
-		}
-	}
-	check(t, l.Extend(&round))
-	for _, span := range [][2]int64{{0, n}, {15, 4095}, {4095, 4110}, {4094, 8192}, {30, 30}} {
-		var got, want []int64
-		for seq := span[1]; seq > span[0]; seq-- {
-			if seq%15 == 0 {
-				want = append(want, seq)
-			}
-		}
-		for seq, err := range l.Mentioning([]Topic{fifth, third}, span[0], span[1]) {
-			got = append(got, must(seq, err))
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("records in %v: got %v, want %v", span, got, want)
-		}
 	}
 }
 

@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"database/sql"
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -29,31 +29,36 @@ type Round struct {
 	Checkpoint string
 }
 
-// Extend stores a round. It fails if another has been stored since r.From.
+// ErrOvertaken refuses a round that does not start at the end of the log.
+var ErrOvertaken = corpus.LedgerUnavailable.Errorf("the log has been extended meanwhile")
+
+// Extend stores a round, unless another has been stored since r.From.
 func (s *Store) Extend(r *Round) error {
-	return s.log.write(func(tx *sql.Tx) error {
+	return s.log.write(func(tx txn) error {
+		if end, _, err := lastMark(tx); err != nil || end != r.From {
+			return cmp.Or(err, ErrOvertaken)
+		}
 		base := tlog.StoredHashCount(r.From.Size())
-		err := execEach(tx, "INSERT INTO hashes VALUES ($1, $2)", r.Hashes, func(i int, h tlog.Hash) []any { return []any{base + int64(i), h[:]} })
-		if err != nil {
-			return err
+		for i, hash := range r.Hashes {
+			tx.exec("INSERT INTO hashes VALUES ($1, $2)", base+int64(i), hash[:])
 		}
-		if err := execEach(tx, "INSERT INTO mentions VALUES ($1, $2) ON CONFLICT DO NOTHING", r.Mentions, mentionRow); err != nil {
-			return err
+		for _, m := range r.Mentions {
+			tx.exec("INSERT INTO mentions VALUES ($1, $2) ON CONFLICT DO NOTHING", m.key(), m.Record)
 		}
-		if _, err := tx.Exec("INSERT INTO marks VALUES ($1, $2) ON CONFLICT DO NOTHING", r.To.Entries, r.To.Records); err != nil {
-			return err
-		}
-		_, err = tx.Exec(`INSERT INTO checkpoint VALUES (1, $1, $2, $3)
+		tx.exec("INSERT INTO marks VALUES ($1, $2) ON CONFLICT DO NOTHING", r.To.Entries, r.To.Records)
+		tx.exec(`INSERT INTO checkpoint VALUES (1, $1, $2, $3)
 			ON CONFLICT (id) DO UPDATE SET entries = excluded.entries, records = excluded.records, note = excluded.note`,
 			r.To.Entries, r.To.Records, r.Checkpoint)
-		return err
+		return nil
 	})
 }
 
 // LastMark returns the end of the log and its checkpoint, which is "" in a new log.
-func (s *Store) LastMark() (Mark, string, error) {
-	r, err := first(query(s.log.reader, func(r *Round) []any { return append(markFields(&r.To), &r.Checkpoint) },
-		"SELECT entries, records, note FROM checkpoint"))
+func (s *Store) LastMark() (Mark, string, error) { return lastMark(s.log.reader) }
+
+func lastMark(db querier) (Mark, string, error) {
+	r, err := first(db, func(r *Round) []any { return append(markFields(&r.To), &r.Checkpoint) },
+		"SELECT entries, records, note FROM checkpoint WHERE id = 1")
 	if r == nil {
 		return Mark{}, "", err
 	}
@@ -64,7 +69,9 @@ func markFields(m *Mark) []any { return []any{(*int64)(&m.Entries), &m.Records} 
 
 // Marks yields every mark, in order.
 func (s *Store) Marks() iter.Seq2[*Mark, error] {
-	return query(s.log.reader, markFields, "SELECT entries, records FROM marks ORDER BY entries, records")
+	return paged(&Mark{Entries: -1}, func(last *Mark) ([]*Mark, error) {
+		return all(s.log.reader, markFields, "SELECT entries, records FROM marks WHERE (entries, records) > ($1, $2) ORDER BY entries, records"+onePage, last.Entries, last.Records)
+	})
 }
 
 // EntryLeaf returns the place among the leaves of an entry that has been sealed.
@@ -78,16 +85,19 @@ func (s *Store) RecordLeaf(seq int64) (int64, error) {
 }
 
 // leaf adds to seq the leaves of the other sequence that come before it.
-func (s *Store) leaf(others string, seq int64) (n int64, _ error) {
-	err := s.log.reader.QueryRow(others, seq).Scan(&n)
-	return n + seq - 1, unavailable(err)
+func (s *Store) leaf(others string, seq int64) (int64, error) {
+	n, err := first(s.log.reader, column[int64], others, seq)
+	if n == nil {
+		return 0, cmp.Or(err, corpus.LedgerUnavailable.Errorf("a mark of the log is missing"))
+	}
+	return *n + seq - 1, nil
 }
 
 // ReadHashes makes s a tlog.HashReader.
 func (s *Store) ReadHashes(positions []int64) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(positions))
 	for i, position := range positions {
-		raw, err := first(query(s.log.reader, column[[]byte], "SELECT hash FROM hashes WHERE position = $1", position))
+		raw, err := first(s.log.reader, column[[]byte], "SELECT hash FROM hashes WHERE position = $1", position)
 		if err != nil {
 			return nil, err
 		} else if raw == nil || len(*raw) != tlog.HashSize {

@@ -2,11 +2,9 @@ package ledger
 
 import (
 	"crypto/sha256"
-	"database/sql"
 	"encoding/binary"
 	"fmt"
 	"iter"
-	"strconv"
 	"strings"
 )
 
@@ -36,8 +34,6 @@ const (
 
 func (m Mention) key() int64 { return m.Record>>blockBits<<topicBits | int64(m.Topic) }
 
-func mentionRow(_ int, m Mention) []any { return []any{m.key(), m.Record} }
-
 // Mentioning yields the numbers of the sealed records in (after, upto] that
 // mention every topic, newest first. The rarest topic should come first.
 func (s *Store) Mentioning(topics []Topic, after, upto int64) iter.Seq2[int64, error] {
@@ -52,7 +48,7 @@ func (s *Store) Mentioning(topics []Topic, after, upto int64) iter.Seq2[int64, e
 			for _, topic := range topics {
 				args = append(args, Mention{topic, last}.key())
 			}
-			found, err := collect(query(s.log.reader, column[int64], statement, args...))
+			found, err := all(s.log.reader, column[int64], statement, args...)
 			if err != nil {
 				yield(0, err)
 				return
@@ -69,19 +65,20 @@ func (s *Store) Mentioning(topics []Topic, after, upto int64) iter.Seq2[int64, e
 // Indexed reports whether the index has a record under every one of topics,
 // which must differ.
 func (s *Store) Indexed(record int64, topics []Topic) (bool, error) {
-	args, places := []any{record}, []string(nil)
+	args := []any{record}
 	for _, topic := range topics {
 		args = append(args, Mention{topic, record}.key())
-		places = append(places, "$"+strconv.Itoa(len(args)))
 	}
-	var n int
-	err := s.log.reader.QueryRow("SELECT count(*) FROM mentions WHERE record = $1 AND key IN ("+strings.Join(places, ", ")+")", args...).Scan(&n)
-	return n == len(topics), unavailable(err)
+	found, err := all(s.log.reader, column[int64], "SELECT key FROM mentions WHERE record = $1 AND key IN ("+places(2, len(topics))+")", args...)
+	return len(found) == len(topics), err
 }
 
 // Unindex removes mentions.
 func (s *Store) Unindex(mentions []Mention) error {
-	return s.log.write(func(tx *sql.Tx) error {
-		return execEach(tx, "DELETE FROM mentions WHERE key = $1 AND record = $2", mentions, mentionRow)
+	return s.log.write(func(tx txn) error {
+		for _, m := range mentions {
+			tx.exec("DELETE FROM mentions WHERE key = $1 AND record = $2", m.key(), m.Record)
+		}
+		return nil
 	})
 }

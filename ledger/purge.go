@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
-	"maps"
 	"slices"
 
 	"github.com/dossier/dossier/corpus"
@@ -14,28 +12,26 @@ type Removal struct{ Entry, Cause corpus.Seq }
 // Worded returns the entries that hold or held a document's words: its
 // revisions and their labels.
 func (s *Store) Worded(tenant, id string) ([]corpus.Seq, error) {
-	var entries []corpus.Seq
-	for seq, err := range query(s.entries.reader, column[int64],
-		"SELECT seq FROM entries WHERE tenant = $1 AND subject = $2 AND kind IN ($3, $4)", tenant, id, KindRevision, KindAccess) {
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, corpus.Seq(*seq))
-	}
-	return entries, nil
+	return s.selectSeqs("SELECT seq FROM entries WHERE tenant = $1 AND subject = $2 AND kind IN ($3, $4)", tenant, id, KindRevision, KindAccess)
+}
+
+func (s *Store) selectSeqs(statement string, args ...any) (seqs []corpus.Seq, err error) {
+	err = each(s.entries.reader, column[int64], func(seq *int64) error { seqs = append(seqs, corpus.Seq(*seq)); return nil }, statement, args...)
+	return seqs, err
 }
 
 // Overdue returns the removals that expiries have ordered and Purge has yet to make.
 func (s *Store) Overdue() ([]Removal, error) {
 	var removals []Removal
 	// All that is overdue is purged at once, so only expiries after the last one carried out remain.
-	for e, err := range s.selectEntries(`WHERE kind = $1 AND seq > (SELECT coalesce(max(e.purged), 0) FROM entries e
-			JOIN entries cause ON cause.seq = e.purged WHERE cause.kind = $1)`, KindExpiry) {
+	expiries, err := selectEntries(s.entries.reader, `WHERE kind = $1 AND seq > (SELECT coalesce(max(e.purged), 0) FROM entries e
+		JOIN entries cause ON cause.seq = e.purged WHERE e.purged > 0 AND cause.kind = $1)`, KindExpiry)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range expiries {
 		var expiry Expire
-		if err == nil {
-			err = e.Open(&expiry)
-		}
-		if err != nil {
+		if err := e.Open(&expiry); err != nil {
 			return nil, unavailable(err)
 		}
 		for _, entry := range expiry.Entries {
@@ -53,21 +49,18 @@ func (s *Store) Purge(removals []Removal) error {
 	for _, r := range removals {
 		doomed[r.Entry] = true
 	}
-	return s.entries.write(func(tx *sql.Tx) error {
-		if err := purgeCuts(tx, doomed); err != nil {
-			return err
+	return s.entries.write(func(tx txn) error {
+		for _, r := range removals {
+			tx.exec("DELETE FROM texts WHERE entry = $1", r.Entry)
+			tx.exec("UPDATE entries SET body = NULL, purged = $1 WHERE seq = $2 AND body IS NOT NULL", r.Cause, r.Entry)
 		}
-		if err := execEach(tx, "DELETE FROM texts WHERE entry = $1", removals, func(_ int, r Removal) []any { return []any{r.Entry} }); err != nil {
-			return err
-		}
-		return execEach(tx, "UPDATE entries SET body = NULL, purged = $1 WHERE seq = $2 AND body IS NOT NULL", removals,
-			func(_ int, r Removal) []any { return []any{r.Cause, r.Entry} })
+		return purgeCuts(tx, doomed)
 	})
 }
 
 // purgeCuts finds the vectors' last references by reading every cut, which is
 // cheaper over a ledger's life than counting references at each write.
-func purgeCuts(tx *sql.Tx, doomed map[corpus.Seq]bool) error {
+func purgeCuts(tx txn, doomed map[corpus.Seq]bool) error {
 	type row struct {
 		bundle string
 		entry  int64
@@ -76,11 +69,9 @@ func purgeCuts(tx *sql.Tx, doomed map[corpus.Seq]bool) error {
 	var gone []*row
 	unused := map[corpus.VectorKey]bool{}
 	for _, removing := range []bool{true, false} {
-		for r, err := range query(tx, func(r *row) []any { return []any{&r.bundle, &r.entry, &r.body} }, "SELECT bundle, entry, body FROM cuts") {
-			if err != nil {
-				return err
-			} else if doomed[corpus.Seq(r.entry)] != removing {
-				continue
+		err := each(tx, func(r *row) []any { return []any{&r.bundle, &r.entry, &r.body} }, func(r *row) error {
+			if doomed[corpus.Seq(r.entry)] != removing {
+				return nil
 			}
 			cut, err := decodeCut(r.body)
 			if err != nil {
@@ -96,12 +87,19 @@ func purgeCuts(tx *sql.Tx, doomed map[corpus.Seq]bool) error {
 			if removing {
 				gone = append(gone, r)
 			}
+			return nil
+		}, "SELECT bundle, entry, body FROM cuts")
+		if err != nil {
+			return err
 		}
 	}
-	if err := execEach(tx, "DELETE FROM cuts WHERE bundle = $1 AND entry = $2", gone, func(_ int, r *row) []any { return []any{r.bundle, r.entry} }); err != nil {
-		return err
+	for _, r := range gone {
+		tx.exec("DELETE FROM cuts WHERE bundle = $1 AND entry = $2", r.bundle, r.entry)
 	}
-	return execEach(tx, "DELETE FROM vectors WHERE key = $1", slices.Collect(maps.Keys(unused)), func(_ int, key corpus.VectorKey) []any { return []any{key[:]} })
+	for key := range unused {
+		tx.exec("DELETE FROM vectors WHERE key = $1", key[:])
+	}
+	return nil
 }
 
 // PurgeDetails removes the details of records, by the order of the entry cause.
@@ -116,8 +114,11 @@ func (s *Store) PurgeRecords(records []int64, cause corpus.Seq) error {
 
 func (s *Store) purgeRecords(statement string, records []int64, cause corpus.Seq) error {
 	for few := range slices.Chunk(records, 256) { // replies wait for each transaction
-		err := s.records.write(func(tx *sql.Tx) error {
-			return execEach(tx, statement, few, func(_ int, seq int64) []any { return []any{cause, seq} })
+		err := s.records.write(func(tx txn) error {
+			for _, seq := range few {
+				tx.exec(statement, cause, seq)
+			}
+			return nil
 		})
 		if err != nil {
 			return err

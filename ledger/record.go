@@ -2,10 +2,10 @@ package ledger
 
 import (
 	"cmp"
-	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -61,6 +61,9 @@ func (l *Ledger) AppendManifest(m *corpus.Manifest) (err error) {
 }
 
 func (l *Ledger) append(tenant, kind string, body, detail any, cites []corpus.Shown) (string, error) {
+	if err := storable(tenant); err != nil {
+		return "", err
+	}
 	r := &pending{Record: Record{Tenant: tenant, Kind: kind, Body: Seal(body), Detail: Seal(detail)}, cites: cites}
 	r.body, r.detail = compress(r.Body.Body), compress(r.Detail.Body)
 	if err := l.appends.do(r); err != nil {
@@ -70,60 +73,79 @@ func (l *Ledger) append(tenant, kind string, body, detail any, cites []corpus.Sh
 }
 
 func (l *Ledger) commitRecords(jobs []*job[*pending]) {
-	last := l.lastRecord.Load()
-	err := l.records.write(func(tx *sql.Tx) error {
+	err := l.insertRecords(jobs)
+	for sqlState(err) == codeUnfolded {
+		if err = l.Sync(); err == nil {
+			err = l.insertRecords(jobs)
+		}
+	}
+	fail(jobs, err)
+}
+
+// The database numbers a record, and keeps the times in order, so that a node
+// need not ask first what the others have added.
+const (
+	lastRecord   = "SELECT coalesce(max(seq), 0) FROM records"
+	insertRecord = "INSERT INTO records VALUES ((" + lastRecord + ") + 1," +
+		" coalesce((SELECT recorded FROM records WHERE seq = (" + lastRecord + ") AND recorded > $1), $1), $2, $3, $4, $5, $6, $7, 0)"
+)
+
+func (l *Ledger) insertRecords(jobs []*job[*pending]) error {
+	var added []*pending
+	var last int64
+	err := l.records.write(func(tx txn) error {
+		if l.Shared() { // the fold decides what is erased, so it must lack no tombstone
+			tx.exec("SELECT require_folded($1)", l.Head())
+		}
 		for _, j := range jobs {
 			r := j.work
-			for _, shown := range r.cites {
-				if _, revision := l.Revision(shown.Entry); revision == nil {
-					j.err = ErrErased
-				}
-			}
-			if j.err != nil {
+			if slices.ContainsFunc(r.cites, func(shown corpus.Shown) bool { _, kept := l.Revision(shown.Entry); return kept == nil }) {
+				j.err = ErrErased
 				continue
 			}
-			last++
-			r.Seq, r.Recorded = last, l.tick()
-			_, err := tx.Exec("INSERT INTO records VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
-				r.Seq, r.Recorded, r.Tenant, r.Kind, r.Body.Digest, r.Detail.Digest, r.body, r.detail)
-			if err != nil {
-				return err
-			}
+			tx.exec(insertRecord, l.tick(), r.Tenant, r.Kind, r.Body.Digest, r.Detail.Digest, r.body, r.detail)
+			added = append(added, r)
 		}
+		tx.scan(&last, lastRecord)
 		return nil
 	})
 	if err != nil {
-		fail(jobs, err)
-		return
+		return err
 	}
-	l.lastRecord.Store(last)
+	for i, r := range added {
+		r.Seq = last - int64(len(added)-1-i)
+	}
+	raise(&l.lastRecord, last)
+	return nil
 }
 
 func (l *Ledger) findLastRecord() error {
-	r, err := first(l.selectRecords("ORDER BY seq DESC LIMIT 1"))
+	r, err := only(l.selectRecords("ORDER BY seq DESC LIMIT 1"))
 	if r != nil {
-		l.lastRecord.Store(r.Seq)
-		l.latest.Store(max(l.latest.Load(), int64(r.Recorded)))
+		raise(&l.lastRecord, r.Seq)
+		raise(&l.latest, int64(r.Recorded))
 	}
 	return err
 }
 
-// LastRecord returns the number of the last durable record.
+// LastRecord returns the number of the last durable record that l knows of.
 func (l *Ledger) LastRecord() int64 { return l.lastRecord.Load() }
 
 // AwaitRecords is LastRecord once the commit in progress has ended. No later
 // record cites a revision that was erased before the call.
-func (l *Ledger) AwaitRecords() int64 {
-	l.appends.turn <- struct{}{}
-	l.appends.run(nil)
-	return l.LastRecord()
+func (l *Ledger) AwaitRecords() (last int64, err error) {
+	err = l.records.write(func(tx txn) error {
+		tx.scan(&last, lastRecord)
+		return nil
+	})
+	return last, err
 }
 
 // RecordsBefore returns the number of the last record from before t. Records
 // are in order of time, so it needs no index.
 func (l *Ledger) RecordsBefore(t corpus.Time) (seq int64, err error) {
 	return int64(sort.Search(int(l.LastRecord()), func(i int) bool {
-		recorded, failed := first(query(l.records.reader, column[int64], "SELECT recorded FROM records WHERE seq = $1", i+1))
+		recorded, failed := first(l.records.reader, column[int64], "SELECT recorded FROM records WHERE seq = $1", i+1)
 		err = cmp.Or(err, failed)
 		return recorded != nil && corpus.Time(*recorded) >= t
 	})), err
@@ -131,23 +153,27 @@ func (l *Ledger) RecordsBefore(t corpus.Time) (seq int64, err error) {
 
 // Records yields the records in (after, upto], in order.
 func (s *Store) Records(after, upto int64) iter.Seq2[*Record, error] {
-	return s.selectRecords("WHERE seq > $1 AND seq <= $2 ORDER BY seq", after, upto)
+	return paged(&Record{Seq: after}, func(last *Record) ([]*Record, error) {
+		return s.selectRecords("WHERE seq > $1 AND seq <= $2 ORDER BY seq"+onePage, last.Seq, upto)
+	})
 }
 
 // Unexpired returns the first few of a tenant's records in (after, upto] that have a body.
 func (s *Store) Unexpired(tenant string, after, upto int64, limit int) ([]*Record, error) {
-	return collect(s.selectRecords("WHERE seq > $1 AND seq <= $2 AND tenant = $3 AND body IS NOT NULL ORDER BY seq LIMIT $4", after, upto, tenant, limit))
+	return s.selectRecords("WHERE seq > $1 AND seq <= $2 AND tenant = $3 AND body IS NOT NULL ORDER BY seq LIMIT $4", after, upto, tenant, limit)
 }
 
-func (s *Store) selectRecords(clauses string, args ...any) iter.Seq2[*Record, error] {
-	return query(s.records.reader, func(r *Record) []any {
+func (s *Store) selectRecords(clauses string, args ...any) ([]*Record, error) {
+	return all(s.records.reader, func(r *Record) []any {
 		return []any{&r.Seq, (*int64)(&r.Recorded), &r.Tenant, &r.Kind, &r.Body.Digest, &r.Detail.Digest,
 			(*compressed)(&r.Body.Body), (*compressed)(&r.Detail.Body), (*int64)(&r.Purged)}
 	}, "SELECT seq, recorded, tenant, kind, digest, detail_digest, body, detail, purged FROM records "+clauses, args...)
 }
 
 // RecordAt returns the record with a number, or nil.
-func (s *Store) RecordAt(seq int64) (*Record, error) { return first(s.Records(seq-1, seq)) }
+func (s *Store) RecordAt(seq int64) (*Record, error) {
+	return only(s.selectRecords("WHERE seq = $1", seq))
+}
 
 // Record returns a tenant's record of the given kind, or NotFound.
 func (s *Store) Record(tenant, kind, id string) (*Record, error) {

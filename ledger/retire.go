@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"database/sql"
-	"errors"
 	"slices"
 
 	"github.com/dossier/dossier/corpus"
@@ -13,46 +11,40 @@ const dropBatch = 200
 
 // DropCuts deletes a retired bundle's cuts, and the vectors that only they refer
 // to. A cut and its vectors go together, so a second call finishes one that was
-// cut short. Writing may go on: following has each bundle that may store a cut
-// meanwhile, and the entry up to which it has stored them all.
-func (l *Ledger) DropCuts(bundle string, following map[string]corpus.Seq) error {
-	var entries []corpus.Seq
-	for entry, err := range query(l.entries.reader, func(e *corpus.Seq) []any { return []any{(*int64)(e)} }, "SELECT entry FROM cuts WHERE bundle = $1 ORDER BY entry", bundle) {
-		if err != nil {
-			return err
-		}
-		entries = append(entries, *entry)
-	}
-	if len(entries) == 0 {
-		return nil
+// cut short. Writing may go on: stored has, for the bundles in use, an entry up
+// to which all their cuts are stored. It stops if the bundle comes back into use.
+func (l *Ledger) DropCuts(bundle string, stored map[string]corpus.Seq) error {
+	entries, err := l.selectSeqs("SELECT entry FROM cuts WHERE bundle = $1 ORDER BY entry", bundle)
+	if len(entries) == 0 || err != nil {
+		return err
 	}
 	shared := make(map[corpus.VectorKey]bool)
-	keep := func(key corpus.VectorKey) error {
-		shared[key] = true
-		return nil
-	}
-	if err := l.eachKey(keep, "bundle <> $1", bundle); err != nil {
+	keep := func(key corpus.VectorKey) { shared[key] = true }
+	if err := eachKey(l.entries.reader, keep, "bundle <> $1", bundle); err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(entries, dropBatch) {
 		const inBatch = "bundle = $1 AND entry BETWEEN $2 AND $3"
 		args := []any{bundle, batch[0], batch[len(batch)-1]}
-		err := l.entries.write(func(tx *sql.Tx) error {
-			for other, stored := range following {
-				if err := l.eachKey(keep, "bundle = $1 AND entry > $2", other, stored); err != nil {
+		err := l.writeLevel(func(tx txn) error {
+			for _, other := range l.inUse() {
+				if other == bundle {
+					return nil
+				} else if err := eachKey(tx, keep, "bundle = $1 AND entry > $2", other, stored[other]); err != nil {
 					return err
 				}
 			}
-			err := l.eachKey(func(key corpus.VectorKey) (err error) {
-				if !shared[key] {
-					_, err = tx.Exec("DELETE FROM vectors WHERE key = $1", key[:])
-				}
+			var keys []corpus.VectorKey
+			if err := eachKey(tx, func(key corpus.VectorKey) { keys = append(keys, key) }, inBatch, args...); err != nil {
 				return err
-			}, inBatch, args...)
-			if err == nil {
-				_, err = tx.Exec("DELETE FROM cuts WHERE "+inBatch, args...)
 			}
-			return err
+			for _, key := range keys {
+				if !shared[key] {
+					tx.exec("DELETE FROM vectors WHERE key = $1", key[:])
+				}
+			}
+			tx.exec("DELETE FROM cuts WHERE "+inBatch, args...)
+			return nil
 		})
 		if err != nil {
 			return err
@@ -61,23 +53,18 @@ func (l *Ledger) DropCuts(bundle string, following map[string]corpus.Seq) error 
 	return nil
 }
 
-// eachKey visits the vector keys of the committed cuts that meet a condition.
-func (l *Ledger) eachKey(visit func(corpus.VectorKey) error, where string, args ...any) error {
-	for body, err := range query(l.entries.reader, func(b *[]byte) []any { return []any{b} }, "SELECT body FROM cuts WHERE "+where, args...) {
-		if err != nil {
-			return err
-		}
+// eachKey visits the vector keys of the cuts that meet a condition.
+func eachKey(db querier, visit func(corpus.VectorKey), where string, args ...any) error {
+	return each(db, column[[]byte], func(body *[]byte) error {
 		cut, err := decodeCut(*body)
 		if err != nil {
 			return err
 		}
 		for _, key := range cut.Keys {
-			if err := visit(key); err != nil {
-				return err
-			}
+			visit(key)
 		}
-	}
-	return nil
+		return nil
+	}, "SELECT body FROM cuts WHERE "+where, args...)
 }
 
 // A Census counts a bundle's chunks by the state of their stored vectors.
@@ -88,18 +75,24 @@ type Census struct {
 }
 
 // CheckVectors reads the vector of every chunk of b.
-func (l *Ledger) CheckVectors(b *corpus.Bundle) (c Census, err error) {
-	err = l.eachKey(func(key corpus.VectorKey) error {
-		c.Chunks++
-		switch vector, err := l.Vector(&b.Embedder, key); {
-		case errors.Is(err, corpus.BundleMismatch):
-			c.Mistagged++
-		case err != nil:
-			return err
-		case vector == nil:
-			c.Missing++
+func (l *Ledger) CheckVectors(b *corpus.Bundle) (c Census, _ error) {
+	var keys []corpus.VectorKey
+	if err := eachKey(l.entries.reader, func(key corpus.VectorKey) { keys = append(keys, key) }, "bundle = $1", b.ID); err != nil {
+		return c, err
+	}
+	for few := range slices.Chunk(keys, vectorsAtOnce) {
+		stored, err := l.vectors(few)
+		if err != nil {
+			return c, err
 		}
-		return nil
-	}, "bundle = $1", b.ID)
-	return c, err
+		for _, key := range few {
+			c.Chunks++
+			if vector, err := stored[key].decode(&b.Embedder); err != nil {
+				c.Mistagged++
+			} else if vector == nil {
+				c.Missing++
+			}
+		}
+	}
+	return c, nil
 }

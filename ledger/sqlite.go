@@ -17,76 +17,6 @@ import (
 	"github.com/dossier/dossier/corpus"
 )
 
-// Format is the version of the stored format, kept in each database's user_version.
-const Format = 1
-
-// Files are the databases of a data folder. Each cites only rows of the ones
-// after it, so reading them in this order gives a consistent whole.
-var Files = [...]string{"log.db", "records.db", "ledger.db"}
-
-// A body is NULL once it is erased or expired, and purged then names the entry
-// that ordered it. The digest stays, so the log still verifies; the salt goes
-// with the body, so the digest tells nothing.
-var schemas = [len(Files)]string{`
-CREATE TABLE hashes (
-	position INTEGER PRIMARY KEY,
-	hash     BLOB NOT NULL
-);
-CREATE TABLE marks (
-	entries INTEGER NOT NULL,
-	records INTEGER NOT NULL,
-	PRIMARY KEY (entries, records)
-) WITHOUT ROWID;
-CREATE INDEX marks_by_records ON marks (records, entries);
-CREATE TABLE checkpoint (
-	id      INTEGER PRIMARY KEY,
-	entries INTEGER NOT NULL,
-	records INTEGER NOT NULL,
-	note    TEXT NOT NULL
-);
-CREATE TABLE mentions (
-	key    INTEGER NOT NULL,
-	record INTEGER NOT NULL,
-	PRIMARY KEY (key, record)
-) WITHOUT ROWID;`, `
-CREATE TABLE records (
-	seq           INTEGER PRIMARY KEY,
-	recorded      INTEGER NOT NULL,
-	tenant        TEXT NOT NULL,
-	kind          TEXT NOT NULL,
-	digest        BLOB NOT NULL,
-	detail_digest BLOB NOT NULL,
-	body          BLOB,
-	detail        BLOB,
-	purged        INTEGER NOT NULL
-);`, `
-CREATE TABLE entries (
-	seq      INTEGER PRIMARY KEY,
-	recorded INTEGER NOT NULL,
-	tenant   TEXT NOT NULL,
-	actor    TEXT NOT NULL,
-	kind     TEXT NOT NULL,
-	subject  TEXT NOT NULL,
-	body     BLOB,
-	digest   BLOB NOT NULL,
-	purged   INTEGER NOT NULL
-);
-CREATE TABLE texts (
-	entry INTEGER PRIMARY KEY,
-	text  BLOB NOT NULL
-);
-CREATE TABLE cuts (
-	bundle TEXT NOT NULL,
-	entry  INTEGER NOT NULL,
-	body   BLOB NOT NULL,
-	PRIMARY KEY (bundle, entry)
-);
-CREATE TABLE vectors (
-	key      BLOB PRIMARY KEY,
-	embedder TEXT NOT NULL,
-	vector   BLOB NOT NULL
-);`}
-
 func init() {
 	// The page size must be set before the first write, which turning on the
 	// write-ahead log is. Large pages hold several manifests with little waste.
@@ -100,6 +30,14 @@ func (s *Store) databases() [len(Files)]**database {
 	return [...]**database{&s.log, &s.records, &s.entries}
 }
 
+// A sqliteFile is one of the Files. It has one writer, so writes queue in Go
+// rather than poll for a lock.
+type sqliteFile struct {
+	path   string
+	writer *sql.DB
+	store  *Store // which closes it
+}
+
 // open opens each of the Files in dir with connect.
 func (s *Store) open(dir string, connect func(d *database, schema string) error) error {
 	for i, d := range s.databases() {
@@ -107,7 +45,7 @@ func (s *Store) open(dir string, connect func(d *database, schema string) error)
 		if err != nil {
 			return err
 		}
-		*d = &database{path: path}
+		*d = &database{file: &sqliteFile{path: path, store: s}}
 		if err := connect(*d, schemas[i]); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -117,77 +55,131 @@ func (s *Store) open(dir string, connect func(d *database, schema string) error)
 
 const patience = "30000" // milliseconds to wait for another process's lock
 
-func (d *database) pool(driver string, size int, options string) *sql.DB {
-	address := url.URL{Scheme: "file", Path: d.path, RawQuery: "_busy_timeout=" + patience + "&_stmt_cache_size=32&_mutex=no&" + options}
+func (f *sqliteFile) pool(driver string, size int, options string) *sql.DB {
+	address := url.URL{Scheme: "file", Path: f.path, RawQuery: "_busy_timeout=" + patience + "&_stmt_cache_size=32&_mutex=no&" + options}
 	db, _ := sql.Open(driver, address.String()) // fails only for an unknown driver
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(2 * runtime.NumCPU())
-	d.closers = append(d.closers, db.Close)
+	f.store.closers = append(f.store.closers, db.Close)
 	return db
 }
 
 // openDatabase opens d to read and write, and creates its tables if it is new.
 func openDatabase(d *database, schema string) error {
 	// SQLite would make the file world-readable. Its log files copy this mode.
-	file, err := os.OpenFile(d.path, os.O_CREATE|os.O_RDONLY, 0o600)
+	f := d.file
+	file, err := os.OpenFile(f.path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	if err := file.Close(); err != nil {
 		return err
 	}
-	d.reader = d.pool("ledger", 0, "_query_only=on")
-	d.writer = d.pool("ledger", 1, "_synchronous=FULL&_secure_delete=on&_txlock=immediate&_cache_size=-16384")
-	if format, err := formatOf(d.writer); err != nil || format != 0 {
+	d.reader = sqlite{f.pool("ledger", 0, "_query_only=on")}
+	f.writer = f.pool("ledger", 1, "_synchronous=FULL&_secure_delete=on&_txlock=immediate&_cache_size=-16384")
+	d.begin = func() (txn, error) {
+		tx, err := f.writer.Begin()
+		return &sqliteTx{tx: tx}, err
+	}
+	if format, err := formatOf(f.writer); err != nil || format != 0 {
 		return err
 	}
-	return d.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, Format))
-		return err
+	return d.write(func(tx txn) error {
+		tx.exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, Format))
+		return nil
 	})
 }
 
+// sqlite is a pool of connections, or a transaction.
+type sqlite struct{ db sqlQuerier }
+
+type sqlQuerier interface {
+	Query(statement string, args ...any) (*sql.Rows, error)
+	QueryRow(statement string, args ...any) *sql.Row
+}
+
+func (s sqlite) each(statement string, args []any, visit func(scanner) error) error {
+	rows, err := s.db.Query(statement, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// A sqliteTx runs each statement at once, until one fails.
+type sqliteTx struct {
+	tx  *sql.Tx
+	err error
+}
+
+func (t *sqliteTx) each(statement string, args []any, visit func(scanner) error) error {
+	if t.err != nil {
+		return t.err
+	}
+	return sqlite{t.tx}.each(statement, args, visit)
+}
+
+func (t *sqliteTx) exec(statement string, args ...any) {
+	if t.err == nil {
+		_, t.err = t.tx.Exec(statement, args...)
+	}
+}
+
+func (t *sqliteTx) scan(into *int64, statement string, args ...any) {
+	if t.err == nil {
+		t.err = t.tx.QueryRow(statement, args...).Scan(into)
+	}
+}
+
+func (t *sqliteTx) commit() error {
+	if t.err != nil {
+		return t.err
+	}
+	return t.tx.Commit()
+}
+
+func (t *sqliteTx) end() { _ = t.tx.Rollback() } // an earlier error says more
+
 // formatOf returns 0 for a new file, and refuses one that it cannot read.
-func formatOf(db querier) (format int, _ error) {
+func formatOf(db sqlQuerier) (format int, _ error) {
 	if err := db.QueryRow("PRAGMA user_version").Scan(&format); err != nil {
 		return 0, errUnreadable(err)
-	} else if format > Format {
-		return 0, fmt.Errorf("has format %d, and this dossier reads up to %d; upgrade dossier", format, Format)
 	}
-	return format, nil
+	return format, checkFormat(format)
 }
 
 func errUnreadable(cause error) error {
 	return fmt.Errorf("cannot be read; if it is damaged, restore a backup: %w", cause)
 }
 
-// Inspect opens the rows in dir as they are now, for one goroutine to read. It
-// takes no lock and folds nothing, so it works beside a server and on a ledger
-// that Open refuses.
-func Inspect(dir string) (*Store, error) {
-	s := new(Store)
-	err := s.open(dir, func(d *database, _ string) error {
-		tx, err := d.pool("sqlite3", 1, "mode=ro").Begin()
-		if err != nil {
-			return errUnreadable(err)
-		}
-		d.reader, d.closers = tx, append([]func() error{tx.Rollback}, d.closers...)
-		_, err = formatOf(tx) // the first read fixes the snapshot
-		return err
-	})
+// openSnapshot opens d as it is now, to read.
+func openSnapshot(d *database, _ string) error {
+	tx, err := d.file.pool("sqlite3", 1, "mode=ro").Begin()
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return errUnreadable(err)
 	}
-	return s, nil
+	s := d.file.store
+	d.reader, s.closers = sqlite{tx}, append([]func() error{tx.Rollback}, s.closers...)
+	_, err = formatOf(tx) // the first read fixes the snapshot
+	return err
 }
 
 // CopyTo writes a compact copy of each of the Files into dir, and holds up no
 // writer. The copies are consistent unless a purge runs meanwhile.
 func (s *Store) CopyTo(ctx context.Context, dir string) error {
+	if s.Shared() {
+		return s.download(ctx, dir)
+	}
 	for i, d := range s.databases() {
-		source := &database{path: (*d).path}
+		source := &sqliteFile{path: (*d).file.path, store: new(Store)}
 		_, err := source.pool("sqlite3", 1, "mode=ro").ExecContext(ctx, "VACUUM INTO $1", filepath.Join(dir, Files[i]))
-		if err := cmp.Or(err, source.close()); err != nil {
+		if err := cmp.Or(err, source.store.Close()); err != nil {
 			return unavailable(err)
 		}
 	}
@@ -202,9 +194,12 @@ func (s *Store) ScrubRecords(ctx context.Context) error { return unavailable(s.r
 
 // scrub rewrites the file and empties its write-ahead log. Deleting zeroes a row
 // where it lies now, but not the copies left wherever it lay before its page was
-// split or merged.
+// split or merged. The files of Postgres are out of reach.
 func (d *database) scrub(ctx context.Context) error {
-	if _, err := d.writer.Exec("VACUUM"); err != nil {
+	if d.file == nil {
+		return nil
+	}
+	if _, err := d.file.writer.Exec("VACUUM"); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); {
@@ -213,12 +208,12 @@ func (d *database) scrub(ctx context.Context) error {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	return corpus.Overloaded.Errorf("a long read, such as `dossier audit verify`, still needs the old pages of %s", filepath.Base(d.path))
+	return corpus.Overloaded.Errorf("a long read, such as `dossier audit verify`, still needs the old pages of %s", filepath.Base(d.file.path))
 }
 
 // truncateLog waits only briefly for readers, since writers wait for it.
 func (d *database) truncateLog(ctx context.Context) (done bool, _ error) {
-	c, err := d.writer.Conn(ctx)
+	c, err := d.file.writer.Conn(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"database/sql"
-	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/dossier/dossier/corpus"
 )
@@ -16,7 +16,8 @@ type Tx struct {
 	actor  string
 	now    corpus.Time
 	texts  map[corpus.Seq]string
-	writes []func(*sql.Tx) error
+	writes []func(txn)
+	err    error // why it cannot be stored
 }
 
 // Update runs fn on behalf of actor, and returns once its entries are durable
@@ -31,20 +32,13 @@ func (l *Ledger) UpdateAlone(actor string, fn func(*Tx) error) error {
 	return l.updates.alone(as(actor, fn))
 }
 
-var errRehearsed = errors.New("rehearsed")
-
-// Rehearse runs fn as Update would, and keeps nothing.
+// Rehearse runs fn as Update would on this node's fold, and keeps nothing.
 func (l *Ledger) Rehearse(actor string, fn func(*Tx) error) error {
-	err := l.Update(actor, func(tx *Tx) error {
-		if err := fn(tx); err != nil {
-			return err
-		}
-		return errRehearsed
-	})
-	if errors.Is(err, errRehearsed) {
-		return nil
-	}
-	return err
+	l.folding <- struct{}{}
+	defer func() { <-l.folding }()
+	d := l.newDraft()
+	defer d.checkpoint()()
+	return as(actor, fn)(&Tx{draft: d, now: l.tick()})
 }
 
 // as binds fn to its actor. It may run on another writer's goroutine, where a
@@ -57,40 +51,43 @@ func as(actor string, fn func(*Tx) error) func(*Tx) error {
 			}
 		}()
 		tx.actor = actor
-		return fn(tx)
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return tx.err
 	}
 }
 
 func (l *Ledger) commitUpdates(jobs []*job[func(*Tx) error]) {
-	d := l.newDraft()
-	abandon := d.checkpoint()
-	var writes []func(*sql.Tx) error
-	for _, j := range jobs {
-		rollback := d.checkpoint()
-		tx := &Tx{draft: d, now: l.tick()}
-		if j.err = j.work(tx); j.err != nil {
-			rollback()
-			continue
-		}
-		writes = append(writes, tx.writes...)
-	}
-	if len(writes) == 0 {
-		return
-	}
-	err := l.entries.write(func(tx *sql.Tx) error {
-		for _, write := range writes {
-			if err := write(tx); err != nil {
-				return err
+	fail(jobs, l.inTurn(func(commit func(func(txn) error) error) error {
+		d := l.newDraft()
+		abandon := d.checkpoint()
+		var writes []func(txn)
+		for _, j := range jobs {
+			rollback := d.checkpoint()
+			tx := &Tx{draft: d, now: l.tick()}
+			if j.err = j.work(tx); j.err != nil {
+				rollback()
+				continue
 			}
+			writes = append(writes, tx.writes...)
 		}
+		if len(writes) == 0 {
+			return nil
+		}
+		err := commit(func(tx txn) error {
+			for _, write := range writes {
+				write(tx)
+			}
+			return nil
+		})
+		if err != nil {
+			abandon()
+			return err
+		}
+		d.publish()
 		return nil
-	})
-	if err != nil {
-		abandon()
-		fail(jobs, err)
-		return
-	}
-	d.publish()
+	}))
 }
 
 // Now returns the present as tx has made it so far.
@@ -108,10 +105,24 @@ func (tx *Tx) History(tenant, id string) *corpus.History {
 func (tx *Tx) Change(tenant, id string, c Change) corpus.Seq { return tx.add(tenant, c.kind(), id, c) }
 
 func (tx *Tx) add(tenant, kind, subject string, body any) corpus.Seq {
+	if err := storable(tenant, tx.actor, subject); err != nil {
+		tx.err = err
+	}
 	e := &Entry{Seq: tx.draft.seq() + 1, Recorded: tx.now, Tenant: tenant, Actor: tx.actor, Kind: kind, Subject: subject, Sealed: Seal(body)}
 	if err := tx.draft.apply(e); err != nil {
 		panic(err) // we have only just encoded it
 	}
 	tx.writes = append(tx.writes, e.insert)
 	return e.Seq
+}
+
+// storable refuses names that Postgres would, and with them all that share
+// their commit. SQLite is held to the same, so that any ledger can move.
+func storable(names ...string) error {
+	for _, name := range names {
+		if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+			return corpus.InvalidRequest.Errorf("the name %.80q must be UTF-8, with no NUL", name)
+		}
+	}
+	return nil
 }

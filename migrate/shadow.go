@@ -57,6 +57,11 @@ const (
 // the answers differ. Both run at the present, with their caller's present rights,
 // so that the bundle is all that differs.
 func (m *Migrator) Shadow(ctx context.Context, c corpus.Caller, id string, t Traffic) error {
+	claim, err := m.Ledger.Lock(ctx, "shadow") // its share of a core is the deployment's, not each node's
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
 	bundles, now, err := m.level(ctx, id, shadowing)
 	if err != nil {
 		return err

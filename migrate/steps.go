@@ -34,31 +34,31 @@ func (m *Migrator) Start(ctx context.Context, c corpus.Caller, r bundle.Recipe) 
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	records, live := m.records(), m.Bundles.Lineup(m.Ledger.Head()).Live
-	switch {
-	case to.ID == live:
-		return "", corpus.Conflict.Errorf("bundle %s is live already: name another model, chunk size or language", live)
-	case len(records) == 0 || records[0].State.Over():
-		id = strconv.Itoa(len(records) + 1)
-		err = m.Ledger.Update(c.Principal, func(tx *ledger.Tx) error {
+	err = m.Ledger.UpdateAlone(c.Principal, func(tx *ledger.Tx) error {
+		records, live := m.records(), m.Bundles.Lineup(m.Ledger.Head()).Live
+		switch {
+		case to.ID == live:
+			return corpus.Conflict.Errorf("bundle %s is live already: name another model, chunk size or language", live)
+		case len(records) == 0 || records[0].State.Over():
+			id = strconv.Itoa(len(records) + 1)
 			ledger.Bundles.Put(tx, "", to.ID, to.Bundle)
 			ledger.Lineups.Put(tx, "", "", &corpus.Lineup{Live: live, Standby: to.ID})
 			migrations.Put(tx, "", id, &Migration{
 				ID: id, State: Backfilling, From: live, To: to.ID,
 				Steps: []Step{{Name: "start", By: c.Principal, At: tx.Now().Now.UTC()}},
 			})
-			return nil
-		})
-	case records[0].To == to.ID:
-		id = records[0].ID
-	default:
-		return "", corpus.Conflict.Errorf("migration %s must end first, and %s", records[0].ID, advice[records[0].State])
-	}
+		case records[0].To == to.ID:
+			id = records[0].ID
+		default:
+			return corpus.Conflict.Errorf("migration %s must end first, and %s", records[0].ID, advice[records[0].State])
+		}
+		return nil
+	})
 	if err == nil {
 		err = m.Bundles.Reconcile()
 	}
-	if err == nil {
-		_, err = m.Bundles.Get(to.ID).Model(ctx)
+	if standby := m.Bundles.Get(to.ID); standby != nil && err == nil { // another node may have cancelled it
+		_, err = standby.Model(ctx)
 	}
 	return id, err
 }
@@ -159,6 +159,12 @@ func (m *Migrator) swap(ctx context.Context, c corpus.Caller, id string, r rule,
 	if err := target.Admit(ctx); err != nil {
 		return err
 	}
+	// The other nodes' indexes only have to be close: their requests wait for the rest.
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := target.AwaitNodes(limited, m.Ledger.Head()); err != nil {
+		return err
+	}
 	for range attempts {
 		if err := m.catchUp(ctx, target, patience); err != nil {
 			return err
@@ -200,6 +206,11 @@ func (m *Migrator) catchUp(ctx context.Context, b *bundle.Loaded, limit time.Dur
 }
 
 func (m *Migrator) loaded(id string) (*bundle.Loaded, error) {
+	if m.Bundles.Get(id) == nil { // another node may have only just started it
+		if err := m.Bundles.Reconcile(); err != nil {
+			return nil, err
+		}
+	}
 	if b := m.Bundles.Get(id); b != nil {
 		return b, nil
 	}

@@ -97,7 +97,7 @@ func (s *Server) mountAudit(context.Context) error {
 			if _, err := a.Checkpoint(); err != nil {
 				s.log.ErrorContext(ctx, "the log cannot be sealed", "cause", err) // the report will say why
 			}
-			return audit.Verify(ctx, s.dir, *in.Body), nil
+			return audit.Verify(ctx, s.dir, s.config.Postgres, *in.Body), nil
 		})
 	return nil
 }

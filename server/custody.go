@@ -104,6 +104,6 @@ func (s *Server) backup(ctx context.Context, c corpus.Caller, _ *struct{}) (*hum
 }
 
 // Restore makes dir a data folder from a backup. See audit.Restore.
-func Restore(ctx context.Context, archive io.Reader, dir string, t audit.Trust) (*audit.Epoch, error) {
-	return audit.Restore(ctx, archive, dir, t, saveAdminKey(dir))
+func Restore(ctx context.Context, archive io.Reader, dir, postgres string, t audit.Trust) (*audit.Epoch, error) {
+	return audit.Restore(ctx, archive, dir, postgres, t, saveAdminKey(dir))
 }

@@ -116,7 +116,7 @@ func (s *Server) admit(ctx context.Context, credential string, o op, target stri
 
 func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, serve func(context.Context)) error {
 	g := s.gate
-	holder, err := identity.Authenticate(ctx, s.Ledger, g.issuer, credential)
+	holder, err := s.authenticate(ctx, credential)
 	if v.caller = holder.Caller; err != nil {
 		return err
 	}
@@ -143,12 +143,20 @@ func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, se
 	}
 	defer lane.leave()
 	if waited { // perhaps for longer than the credential lasted
-		if _, err := identity.Authenticate(ctx, s.Ledger, g.issuer, credential); err != nil {
+		if _, err := s.authenticate(ctx, credential); err != nil {
 			return err
 		}
 	}
 	serve(ctx)
 	return nil
+}
+
+// authenticate goes by all that any node has acknowledged, revocations included.
+func (s *Server) authenticate(ctx context.Context, credential string) (identity.Holder, error) {
+	if err := s.Bundles.Sync(); err != nil {
+		return identity.Holder{}, err
+	}
+	return identity.Authenticate(ctx, s.Ledger, s.gate.issuer, credential)
 }
 
 // guard admits an HTTP request to o before its body is read.
@@ -178,7 +186,7 @@ func advise(h http.Header, err error) {
 	switch corpus.CodeOf(err) {
 	case corpus.Unauthenticated:
 		h.Set("WWW-Authenticate", `Bearer realm="dossier"`)
-	case corpus.RateLimited, corpus.Overloaded, corpus.IssuerUnavailable:
+	case corpus.RateLimited, corpus.Overloaded, corpus.IssuerUnavailable, corpus.LedgerUnavailable:
 		wait, _ := errors.AsType[retryAfter](err)
 		h.Set("Retry-After", strconv.Itoa(wait.seconds()))
 	}

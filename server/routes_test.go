@@ -29,6 +29,8 @@ var routeRows = []struct {
 	{"GET /whoami", "read write delegate audit admin operate", 200, ""},
 	{"GET /status", "operate", 403, ""},
 	{"GET /metrics", "operate", 403, ""},
+	{"GET /nodes", "operate", 403, ""},
+	{"DELETE /nodes/{id}", "operate", 403, ""},
 	{"POST /mcp", "read", 415, ""},
 
 	{"POST /context", "read", 200, `{"query": "merger", "budget": 500, "min_relevance": 0}`},

@@ -40,6 +40,7 @@ type Config struct {
 	Access AccessConfig  `embed:"" group:"Access"`
 	Qdrant qdrant.Config `embed:"" group:"Qdrant"`
 
+	Postgres string           `kong:"-"` // the URL of a shared ledger; every command has the flag
 	Log      *slog.Logger     `kong:"-"`
 	Progress io.Writer        `kong:"-"` // for downloads
 	Clock    func() time.Time `kong:"-"`
@@ -82,11 +83,11 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if s.Ledger, err = ledger.Open(dir, ledger.Options{Clock: c.Clock}); err != nil {
+	if s.Ledger, err = ledger.Open(dir, ledger.Options{Postgres: c.Postgres, Clock: c.Clock, Log: s.log}); err != nil {
 		return nil, err
 	}
 	s.onClose(s.Ledger.Close)
-	if err := identity.Bootstrap(s.Ledger, saveAdminKey(dir)); err != nil {
+	if err := s.bootstrap(ctx); err != nil {
 		return nil, err
 	}
 	store, err := s.openQdrant()
@@ -108,13 +109,23 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 	s.newAPI()
 	for _, mount := range []func(context.Context) error{
 		s.mountGate, s.mountContext, s.mountDocuments, s.mountIdentity, s.mountFreshness, s.mountAudit, s.mountCustody, s.mountMigrations, s.mountStatus,
-		s.mountMonitor, s.mountMetrics, s.mountMCP, s.mountConsole,
+		s.mountNodes, s.mountMonitor, s.mountMetrics, s.mountMCP, s.mountConsole,
 	} {
 		if err := mount(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// bootstrap makes the first key, in the folder of the node that comes first.
+func (s *Server) bootstrap(ctx context.Context) error {
+	claim, err := s.Ledger.Lock(ctx, "first key")
+	if err != nil {
+		return err
+	}
+	defer claim.Release()
+	return identity.Bootstrap(s.Ledger, saveAdminKey(s.dir))
 }
 
 // saveAdminKey returns the function that keeps the admin key of the data folder dir.
@@ -126,6 +137,9 @@ func saveAdminKey(dir string) func(key string) error {
 
 // Ready returns once the live bundle's index has caught up with the ledger.
 func (s *Server) Ready(ctx context.Context) error {
+	if err := s.Bundles.Sync(); err != nil {
+		return err
+	}
 	for {
 		live, now := s.Bundles.Live()
 		if err := live.Await(ctx, now.Seq); !errors.Is(err, corpus.IndexBehind) || live.Failure() != nil {

@@ -63,6 +63,9 @@ func (s *Server) mountStatus(ctx context.Context) error {
 
 	route(s, op{"get-readiness", "GET /readyz", nil, "Whether the index has caught up with the ledger"},
 		func(ctx context.Context, _ corpus.Caller, _ *struct{}) (Health, error) {
+			if err := s.Bundles.Sync(); err != nil {
+				return Health{}, err
+			}
 			ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 			defer cancel()
 			if live, now := s.Bundles.Live(); live.Await(ctx, now.Seq) != nil {

@@ -86,7 +86,7 @@ func (c *verifyCmd) Run(ctx context.Context, s *session) error {
 		err = s.call(ctx, "POST /audit/verify", trust, &report)
 	default:
 		if err = s.checkFolder(); err == nil {
-			report = audit.Verify(ctx, s.Data, trust)
+			report = audit.Verify(ctx, s.Data, s.Postgres, trust)
 		}
 	}
 	if err != nil {

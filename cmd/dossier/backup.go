@@ -70,7 +70,9 @@ revocation, deletion, hold and erasure made after the backup. Repeat those first
 
 	dossier restore monday.tar.gz --data restored
 	dossier key revoke k3v9q2xw7hd4 --data restored
-	dossier restore --confirm --data restored`
+	dossier restore --confirm --data restored
+
+With --postgres the ledger goes into that database, which must be new, and --data is its first node.`
 }
 
 func (c *restoreCmd) Run(ctx context.Context, s *session) error {
@@ -96,7 +98,7 @@ func (c *restoreCmd) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	defer func() { _ = archive.Close() }() // only read
-	epoch, err := server.Restore(ctx, archive, s.Data, trust)
+	epoch, err := server.Restore(ctx, archive, s.Data, s.Postgres, trust)
 	if err != nil {
 		return err
 	}

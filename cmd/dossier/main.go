@@ -23,6 +23,7 @@ type cli struct {
 	Context  contextCmd  `cmd:"" help:"Get the passages that answer a query."`
 	MCP      mcpCmd      `cmd:"" name:"mcp" help:"Give an agent its tools, over MCP on standard input and output."`
 	Status   statusCmd   `cmd:"" help:"Show the bundle, the device, counts and freshness."`
+	Node     nodeCmd     `cmd:"" help:"List and forget the nodes that share a Postgres ledger."`
 
 	identityCommands
 	freshnessCommands

@@ -20,10 +20,11 @@ import (
 
 // A session is what every command shares: the way to a server, and the output.
 type session struct {
-	Data string `default:"data" help:"The data folder." placeholder:"DIR"`
-	URL  string `help:"Call this server instead of opening a data folder." placeholder:"URL"`
-	Key  string `help:"The key to call with. The data folder's admin key unless given." placeholder:"KEY"`
-	JSON bool   `help:"Print JSON, and log in it."`
+	Data     string `default:"data" help:"The data folder." placeholder:"DIR"`
+	Postgres string `help:"Keep the ledger in this Postgres database, which other nodes may share." placeholder:"URL"`
+	URL      string `help:"Call this server instead of opening a data folder." placeholder:"URL"`
+	Key      string `help:"The key to call with. The data folder's admin key unless given." placeholder:"KEY"`
+	JSON     bool   `help:"Print JSON, and log in it."`
 
 	out, err io.Writer
 	config   server.Config // for a server in this process
@@ -96,7 +97,7 @@ func (s *session) checkFolder() error {
 
 // open opens the data folder in this process.
 func (s *session) open(ctx context.Context, level slog.Level) (err error) {
-	s.config.Progress, s.config.Log = s.err, s.logger(level)
+	s.config.Postgres, s.config.Progress, s.config.Log = s.Postgres, s.err, s.logger(level)
 	if s.opened, err = server.Open(ctx, s.Data, s.config); err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func TestLedgersKeepApart(t *testing.T) {
 			defer backup.Close()
 			var archive bytes.Buffer
 			w.must(backup.Archive(&archive))
-			_, err = server.Restore(w.T.Context(), &archive, dir, audit.Trust{})
+			_, err = server.Restore(w.T.Context(), &archive, dir, "", audit.Trust{})
 			w.must(err)
 		},
 		"copied": func(w *world, dir string) {
