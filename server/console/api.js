@@ -80,8 +80,20 @@ async function call(method, route, body) {
   }
 }
 
-async function send({ credential, ended }, method, route, body) {
-  const response = await fetch(new URL(route, root), {
+async function send(from, method, route, body) {
+  let response = await request(from, method, route, body);
+  // A page may make two requests in a row, of which a key with a low rate would never get the second.
+  for (let tries = 1; response.status === 429 && tries < 4; tries++) {
+    await new Promise((resume) => setTimeout(resume, 1000 * Math.min(response.headers.get("Retry-After"), 5)));
+    response = await request(from, method, route, body);
+  }
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({ code: "unreachable", detail: `the reply had status ${response.status}` }));
+  throw new Refusal(problem.code, problem.detail);
+}
+
+function request({ credential, ended }, method, route, body) {
+  return fetch(new URL(route, root), {
     method,
     headers: { Authorization: `Bearer ${credential}`, ...(body && { "Content-Type": "application/json" }) },
     body: body && JSON.stringify(body),
@@ -90,7 +102,4 @@ async function send({ credential, ended }, method, route, body) {
   }).catch(() => {
     throw new Refusal("unreachable");
   });
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({ code: "unreachable", detail: `the reply had status ${response.status}` }));
-  throw new Refusal(problem.code, problem.detail);
 }

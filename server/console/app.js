@@ -60,14 +60,20 @@ function content(page, id, fields, offered) {
 }
 
 function sidebar(offered, current) {
-  const item = (page) => el("li", el("a", { href: address(page.name), "aria-current": page === current && "page" }, page.title));
+  const again = (event) => event.target.hash === location.hash && show(); // a link to where one is does nothing by itself
+  const item = (page) => el("li", el("a", { href: address(page.name), onclick: again, "aria-current": page === current && "page" }, page.title));
   return el("header.sidebar",
     brand(),
     el("nav", { "aria-label": "Pages" }, el("ul", offered.map(item))),
     el("div.self",
       el("p", el("span.quiet", "Signed in as "), el("strong", own(nameOf(me().principal))),
         me().tenant !== "default" && el("span.quiet", " of ", own(me().tenant))),
-      button("Sign out", () => signOut())));
+      button("Sign out", leave)));
+}
+
+function leave() {
+  history.replaceState(null, "", location.pathname); // so that the next person starts afresh
+  signOut();
 }
 
 sessions.addEventListener("change", (event) => show(event.detail));

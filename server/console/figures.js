@@ -12,7 +12,7 @@ export const meter = (share, ...text) => el("span.meter", el("span.track", drawn
 /** One bar divided among parts, each {value, colour, label, mark}, and a legend. */
 export function division(parts) {
   const segment = ({ value, colour, mark }) => value > 0 && el(`span.${colour}`, { "--value": value }, mark);
-  const entry = ({ value, colour, mark, label }) => el("li", el(`span.swatch.${colour}`, drawn, mark), label, el("b", number(value)));
+  const entry = ({ value, colour, mark, label }) => el("li", el(`span.swatch.${colour}`, drawn, mark), el("span", label), el("b", number(value)));
   return el("div.division", el("div.bar", drawn, parts.map(segment)), el("ul.legend", parts.map(entry)));
 }
 

@@ -17,10 +17,9 @@ export function here() {
   }
 }
 
-/** Shows an address, afresh if it is the present one. */
-export function go(to) {
-  if (location.hash === to) dispatchEvent(new Event("hashchange"));
-  else location.hash = to;
+/** Makes an address the window's without opening it: for a page that updates itself, and leaves the focus in its form. */
+export function arrive(to) {
+  if (location.hash !== to) history.pushState(null, "", to);
 }
 
 export const link = (to, text) => el("a", { href: to }, own(text));

@@ -13,17 +13,19 @@ export const colourOf = (n) => `series-${(n - 1) % 4}`;
 /** A document's name, as a link if the credential opens its page. */
 export const documentLink = (id, revision) => (may("admin", "write") ? link(address("documents", id, { revision }), id) : own(id));
 
+export const nameOfPassage = ({ title, heading, document }) =>
+  title && heading ? [own(title), " › ", own(heading)] : own(title || heading || document);
+
 /** Lists passages, best first. Those of a manifest have no title or text until it is replayed. */
 export const passageList = (passages, manifest) => el("ol.passages", passages.map((p) => passage(p, manifest)));
 
 function passage(p, manifest) {
   const shown = manifest.shown.find(({ n }) => n === p.n);
   const candidate = manifest.candidates[shown?.candidate];
-  const path = [p.title || p.document, p.heading].filter(Boolean);
   return el("li.card.passage",
     el("div.title",
       el(`span.swatch.${colourOf(p.n)}`, p.n),
-      el("h3", path.map((name, i) => [i > 0 && " › ", own(name)])),
+      el("h3", nameOfPassage(p)),
       p.flags?.map((flag) => badge(flag === "excerpt" ? "info" : "warn", flags[flag] ?? flag)),
       ["confidential", "restricted"].includes(shown?.classification) && badge("warn", capital(shown.classification))),
     el("p.origin", documentLink(p.document, p.revision), ` · version ${p.revision}`,
@@ -53,8 +55,8 @@ export function leftOut(manifest, explains) {
   const left = manifest.candidates.filter(({ fate }) => fate !== "kept" && fate !== "joined");
   const rows = [...Map.groupBy(left, (c) => `${c.fate} ${c.entry}`).values()].map((pieces) => {
     const [{ document, revision, fate, score }] = pieces;
-    const name = [documentLink(document, revision), pieces.length > 1 && el("small", ` ${count(pieces.length, "piece")}`)];
-    return [name, stages[fate] ?? fate, meter(score, percent(score))];
+    const part = manifest.shown.some((shown) => shown.document === document) ? "other part" : "part";
+    return [[documentLink(document, revision), el("small", ` ${count(pieces.length, part)}`)], stages[fate] ?? fate, meter(score, percent(score))];
   });
   const floor = manifest.ranking.floor > 0 && `A passage needed a relevance of ${percent(manifest.ranking.floor)}, or an exact identifier. `;
   return card("Left out",

@@ -30,7 +30,7 @@ function summary({ id, time, caller, rights, request, withheld, tokens }) {
     request ? el("h2.question", el("q", own(request.query))) : notice("warn", "The question is withheld", sentence(withheld)),
     facts(
       ["For", own(nameOf(caller.principal))],
-      ["Asked by the agent", caller.agent && own(nameOf(caller.agent))],
+      ["Agent", caller.agent && own(nameOf(caller.agent))],
       ["When", instant(time)],
       ["Their groups then", groups.length ? own(list(groups)) : "None"],
       ["Their clearance then", capital(rights.clearance)],
@@ -62,8 +62,8 @@ function checks(manifest, shown) {
     return { reply, texts };
   }
   async function compare() {
-    const today = await post(`${route}/diff`);
-    return comparison((await replay()).texts, today);
+    const { reply, texts } = await replay();
+    return reply.outcome === "exact" ? comparison(texts, await post(`${route}/diff`)) : verdicts(reply);
   }
 
   const actions = may("audit")

@@ -2,24 +2,31 @@
 
 import { get, may, Refusal } from "../api.js";
 import { el, own } from "../dom.js";
-import { address, go, link } from "../links.js";
-import { empty, field, form, heading, loading, pager, submit, table } from "../widgets.js";
+import { address, arrive, link } from "../links.js";
+import { empty, field, form, heading, pager, slot, submit, table } from "../widgets.js";
 import { instant, nameOf, principalOf } from "../words.js";
 
 export function answersPage(fields) {
   const lead = may("audit")
     ? "What agents were shown, for whom and when. Your own searches and readings go on record too."
     : "The answers that were given to you, or through you.";
+  const result = slot();
+  const show = (wanted) => result.load("Finding answers…", () => find(wanted));
+  function search(wanted) {
+    arrive(address("answers", "", wanted));
+    show(wanted);
+  }
+  show(fields);
   return [
     heading("Past answers", lead),
     el("div.card",
-      form((values) => go(address("answers", "", values)),
+      form(search,
         may("audit", "delegate") && field("Person", { name: "person", value: fields.person, placeholder: "Anyone" }),
         field("Document shown", { name: "document", value: fields.document, placeholder: "Any" }),
         field("From (UTC)", { name: "from", type: "date", value: fields.from }),
         field("Up to and including", { name: "to", type: "date", value: fields.to }),
         submit("Find"))),
-    loading("Finding answers…", () => find(fields)),
+    result.node,
   ];
 }
 

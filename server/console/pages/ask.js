@@ -4,7 +4,7 @@ import { get, may, me, memory, path, post } from "../api.js";
 import { el, own } from "../dom.js";
 import { division } from "../figures.js";
 import { address, link } from "../links.js";
-import { colourOf, leftOut, passageList } from "../passages.js";
+import { colourOf, leftOut, nameOfPassage, passageList } from "../passages.js";
 import { choice, empty, field, form, heading, slot, submit } from "../widgets.js";
 import { count, modes, nameOf, number, principalOf } from "../words.js";
 
@@ -55,7 +55,7 @@ async function ask({ query, person, budget, mode, day }) {
 }
 
 function spending({ passages, tokens }, budget) {
-  const part = (p) => ({ value: p.tokens, colour: colourOf(p.n), mark: p.n, label: own(p.heading || p.title || p.document) });
+  const part = (p) => ({ value: p.tokens, colour: colourOf(p.n), mark: p.n, label: nameOfPassage(p) });
   return [
     el("p.quiet", `They take ${number(tokens)} of the ${number(budget)} tokens in the budget. A token is a short word, or part of a long one.`),
     division([...passages.map(part), { value: budget - tokens, colour: "unused", label: "Unused" }]),

@@ -2,9 +2,9 @@
 
 import { get, may, path } from "../api.js";
 import { el, own } from "../dom.js";
-import { address, go, link } from "../links.js";
+import { address, arrive, link } from "../links.js";
 import { badge, card, facts, field, form, heading, loading, slot, submit, table } from "../widgets.js";
-import { day, instant, nameOf, number, principalOf } from "../words.js";
+import { count, day, instant, nameOf, number, principalOf } from "../words.js";
 
 export const documentPage = (fields, id) => [heading(own(id)), loading("Opening the document…", () => open(id, fields))];
 
@@ -14,51 +14,59 @@ async function open(id, fields) {
   return [
     el("section.card",
       el("div.title",
-        el("h2", own(edition.title || "Untitled")),
+        el("h2", `Version ${edition.revision}`, edition.title && [" · ", own(edition.title)]),
         badge(...states[edition.state]),
         may("audit", "read") && link(address("answers", "", { document: id }), "Answers that showed it")),
       facts(
-        ["Version", edition.revision],
         ["In force from", day(edition.valid_from)],
         ["Until", edition.valid_to && day(edition.valid_to)],
         ["Source", edition.source && own(edition.source)],
         ["Owner", own(nameOf(found.owner))])),
     readers(found, fields),
-    card("Timeline", el("ol.timeline", found.timeline.toReversed().map((e) => event(e, found, fields)))),
+    card("Timeline", el("ol.timeline", found.timeline.toReversed().map((e) => event(e, found)))),
   ];
 }
 
 function readers(found, fields) {
   const result = slot();
-  const check = () => get(path`documents/${found.id}/access/${principalOf(fields.person)}`, { revision: found.revision });
-  if (fields.person) result.load("Checking…", async () => sections(await check(), fields.person));
-  else result.node.append(sections(found));
+  const judge = (person) => get(path`documents/${found.id}/access/${principalOf(person)}`, { revision: found.revision });
+  const show = (person) => result.load("Checking…", async () => sections(person ? await judge(person) : found, person));
+  function check({ person }) {
+    arrive(address("documents", found.id, { ...fields, person }));
+    show(person);
+  }
+  show(fields.person);
   return card("Who may read each section",
     el("p.quiet", "A reader must meet every condition on a section."),
-    may("admin") && form(({ person }) => go(address("documents", found.id, { ...fields, person })),
-      field("Check a person, or group:NAME", { name: "person", value: fields.person }, "wide"), submit("Check", "plain")),
+    may("admin") && form(check, field("Check a person, or group:NAME", { name: "person", value: fields.person }, "wide"), submit("Check", "plain")),
     result.node);
 }
 
 function sections({ sections }, person) {
   const row = (s) => [
     [s.headings ? own(s.headings.join(" › ")) : "Before any heading", s.labels.some((layer) => layer.range) && el("small", ` ${extent(s)}`)],
-    el("ul.conditions", s.labels.map((layer) => el("li", layer.today && "Today: ", condition(layer.access)))),
+    el("ul.conditions", s.labels.map((layer, i) => el("li", i > 0 && el("span.quiet", layer.today ? "And today: " : "And: "), condition(layer.access)))),
     ...(person ? [decision(s)] : []),
   ];
-  return table("Sections", ["Section", "Conditions", ...(person ? [`May ${person} read it?`] : [])], sections.map(row));
+  const readable = sections.filter((s) => s.readable).length;
+  return [
+    Boolean(person) && el("strong", own(person), ` may read ${number(readable)} of ${count(sections.length, "section")}.`),
+    table("Sections", ["Section", "Conditions", ...(person ? ["May they read it?"] : [])], sections.map(row)),
+  ];
 }
 
 const extent = ({ range }) => `bytes ${number(range.start)} to ${number(range.end)}`;
 
 /** A label, as a sentence. */
 function condition({ allow, deny, classification }) {
-  const admitted = !allow ? "Anyone" : allow.length ? [!allow.includes("everyone") && "Only ", allow.map(chip)] : "Nobody";
-  return [admitted, deny && [" except ", deny.map(chip)], ` with ${classification ?? "internal"} clearance`];
+  if (allow?.length === 0) return "Nobody";
+  const chips = (principals, joint) => principals.map((principal, i) => [i > 0 && joint, chip(principal)]);
+  const admitted = !allow || allow.includes("everyone") ? "Everyone" : ["Only ", chips(allow, " or ")];
+  return [admitted, ` with ${classification ?? "internal"} clearance`, deny && [", except ", chips(deny, " and ")]];
 }
 
 function chip(principal) {
-  if (principal === "everyone") return el("span.chip", "Everyone");
+  if (principal === "everyone") return "everyone";
   const [, kind, name] = principal.match(/^(\w+):(.*)$/s);
   return el("span.chip", el("small", kind === "user" ? "person " : "group "), own(name));
 }
@@ -83,10 +91,10 @@ const states = {
   ended: ["warn", "No longer in force"],
 };
 
-function event({ revision, state, title, recorded, valid_from, valid_to, labels = [] }, found, fields) {
+function event({ revision, state, title, recorded, valid_from, valid_to, labels = [] }, found) {
   const chosen = revision === found.revision;
   const version = `Version ${revision}`;
-  const name = !revision ? "Withdrawn" : chosen ? version : link(address("documents", found.id, { ...fields, revision }), version);
+  const name = !revision ? "Withdrawn" : chosen ? version : link(address("documents", found.id, { revision }), version);
   const rule = (r) => el("li", r.range ? extent(r) : el("q", own(r.heading)), ": ", condition(r.access));
   const relabelling = (set, i) =>
     el("li", el("span.quiet", `${i ? "Access changed" : "Access set"} ${instant(set.recorded)}: `), condition(set.access),

@@ -2,13 +2,13 @@
 
 import { get, may } from "../api.js";
 import { el, own } from "../dom.js";
-import { address, go, link } from "../links.js";
+import { address, link } from "../links.js";
 import { empty, field, form, heading, loading, pager, submit, table } from "../widgets.js";
 import { day } from "../words.js";
 
 export const documentsPage = (fields) => [
   heading("Documents", "Each document's history, and who may read each of its sections."),
-  el("div.card", form(({ id }) => go(address("documents", id)), field("Document name", { name: "id", required: true }, "wide"), submit("Open"))),
+  el("div.card", form(({ id }) => location.assign(address("documents", id)), field("Document name", { name: "id", required: true }, "wide"), submit("Open"))),
   may("write")
     ? loading("Listing documents…", () => browse(fields))
     : empty("Open a document by its name", "Listing them takes a key that may write documents."),

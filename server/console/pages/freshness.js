@@ -43,7 +43,7 @@ function served(counts, bounds) {
   if (!counts) return el("div.stack", title, el("p.quiet", "This chart takes a key that may operate the server."));
   const { passages, dated, overdue, older_version, ages } = counts;
   const within = [0, ...ages, dated]; // the API's buckets are cumulative
-  const labels = [...bounds.map((bound) => `Up to ${duration(bound)}`), "Older"];
+  const labels = [...bounds.map((bound) => `Up to ${duration(bound).replace(" ", "\u00a0")}`), "Older"];
   const buckets = labels.map((label, i) => ({ label, value: within[i + 1] - within[i] }));
   const remarks = [[passages - dated, "undated"], [overdue, "overdue"], [older_version, "with a newer version"]];
   return el("div.stack",

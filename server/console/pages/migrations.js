@@ -29,7 +29,7 @@ const steps = {
   start: ["Start", "Started"],
   pause: ["Pause", "Paused"],
   resume: ["Resume", "Resumed"],
-  validate: ["Compare quality", "Compared quality"],
+  validate: ["Compare quality", "Compared quality", "Replace the present comparison?", "It was made with questions whose answers are known. This one makes its own questions, which is a weaker test, and only the latest counts."],
   shadow: ["Try recent questions", "Tried recent questions"],
   cutover: ["Cut over", "Cut over", "Cut over to the new setup?", "It will give every answer from now on, for every tenant. You can roll back until you retire the old one."],
   rollback: ["Roll back", "Rolled back", "Roll back to the old setup?", "It will give every answer from now on, for every tenant. No change to a document is lost."],
@@ -51,13 +51,13 @@ async function open(id) {
 function follow(migration) {
   const [node, progress, trouble, result] = [el("div.stack"), el("div.stack"), el("div.slot"), slot()];
   const route = path`migrations/${migration.id}`;
-  let drawn;
+  let drawn; // the migration as it is on the page
 
   // The rest is drawn again only when it has changed, which would otherwise take the focus from a button.
   function show(m) {
+    if (m.steps.length < drawn?.steps.length) return; // a slow refresh, overtaken by a step
     fill(progress, backfill(m));
-    const version = `${m.state} ${m.steps.length}`;
-    if (version === drawn) return;
+    if (m.state === drawn?.state && m.steps.length === drawn.steps.length) return;
     const focused = node.contains(document.activeElement);
     const [tone, name, meaning, offered] = states[m.state];
     const title = el("h2", { tabindex: -1 }, `Migration ${m.id}`);
@@ -68,14 +68,16 @@ function follow(migration) {
       validationReport(m.validation), m.shadow && shadowReport(m.shadow), history(m));
     if (focused) title.focus();
     if (drawn) announce(meaning);
-    drawn = version;
+    drawn = m;
   }
 
   async function take(step, { validation }) {
+    if (result.node.ariaBusy) return;
     const [act, done, question, consequence] = steps[step];
     const force = step === "cutover" && validation?.verdict !== "passed";
     const waiver = force && "The new setup has not passed a comparison of quality. Cut over anyway, and record that I chose to.";
-    if (question && !(await agree({ question, consequence, act, waiver }))) return;
+    const weighty = step === "validate" ? validation?.judged : question;
+    if (weighty && !(await agree({ question, consequence, act, waiver }))) return;
     result.load("Working…", async () => {
       show(await post(`${route}/${step}`, force ? { force } : undefined));
       return el("strong.unseen", done);
@@ -98,11 +100,21 @@ function follow(migration) {
   return node;
 }
 
+const settings = ({ id, embedder: { model, dimensions }, chunking, analysis }) => ({
+  "Model": model.model,
+  "Endpoint": model.endpoint,
+  "Prefix of questions": model.query_prefix,
+  "Prefix of passages": model.passage_prefix,
+  "Dimensions": dimensions,
+  "Longest piece of text": `${chunking.max_tokens} tokens`,
+  "Language": analysis.language,
+  "Bundle": id,
+});
+
 function setups({ old_bundle, bundle }) {
-  const describe = ({ id, embedder, chunking, analysis }) => [embedder.model.model, embedder.dimensions, `${chunking.max_tokens} tokens`, analysis.language, id];
-  const [was, is] = [describe(old_bundle), describe(bundle)];
-  const row = (name, i) => [name, own(was[i]), was[i] === is[i] ? el("span.quiet", "The same") : el("b", own(is[i]))];
-  return table("The two setups", ["Setting", "Old", "New"], ["Model", "Dimensions", "Longest piece of text", "Language", "Bundle"].map(row));
+  const [was, is] = [settings(old_bundle), settings(bundle)];
+  const row = (name) => [name, own(was[name] ?? "None"), was[name] === is[name] ? el("span.quiet", "The same") : el("b", own(is[name] ?? "None"))];
+  return table("The two setups", ["Setting", "Old", "New"], Object.keys(is).filter((name) => was[name] || is[name]).map(row));
 }
 
 function backfill({ done, total, seconds_left, cause }) {

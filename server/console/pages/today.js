@@ -31,13 +31,23 @@ function sideBySide({ document, change, then, today }, was, is) {
       text.length ? el("blockquote", { dir: "auto" }, text) : el("p.quiet", `Not shown. ${stages[stage] ?? reason}.`));
   return el("div.change",
     el("div.title", el("h3", documentLink(document)), badge(...changes[change])),
-    el("div.pair", side("Then", then, marked(was, is, "del")), side("Today", today, marked(is, was, "ins"))));
+    el("div.pair", side("Then", then, marked(was, is, "del.bad")), side("Today", today, marked(is, was, "ins.good"))));
 }
 
 const sentences = (text) => text.split(/(?<=[.!?]\s|[。\n])/).filter(Boolean);
+const words = (text) => text.split(/(?<=\s)|(?=\s)/);
 
-/** Returns text, with tag around each sentence that other lacks, if there is another. */
+/** Returns a test for the pieces that are not among others, white space aside. */
+function absentFrom(others) {
+  const present = new Set(["", ...others.map((other) => other.trim())]);
+  return (piece) => !present.has(piece.trim());
+}
+
+/** Returns text with each sentence that other lacks in a tag, and in those the new words in bold. */
 function marked(text, other, tag) {
-  const shared = new Set(sentences(other).map((s) => s.trim()));
-  return sentences(text).map((s) => (!other || !s.trim() || shared.has(s.trim()) ? s : el(tag, s)));
+  const [ours, theirs] = [sentences(text), sentences(other)];
+  if (!other) return ours;
+  const newSentence = absentFrom(theirs);
+  const newWord = absentFrom(theirs.filter(absentFrom(ours)).flatMap(words));
+  return ours.map((s) => (newSentence(s) ? el(tag, words(s).map((word) => (newWord(word) ? el("b", word) : word))) : s));
 }
