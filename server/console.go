@@ -33,6 +33,7 @@ func (s *Server) mountConsole(context.Context) error {
 			return next(c)
 		}
 	}
+	s.echo.GET("/", func(c echo.Context) error { return c.Redirect(http.StatusFound, "ui") })
 	s.echo.FileFS("/ui", "index.html", files, confine)
 	s.echo.GET("/ui/*", func(c echo.Context) error {
 		name := c.Param("*")

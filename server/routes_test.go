@@ -24,6 +24,7 @@ var routeRows = []struct {
 	{"GET /healthz", "", 200, ""},
 	{"GET /readyz", "", 200, ""},
 	{"GET /openapi.json", "", 200, ""},
+	{"GET /", "", 302, ""},
 	{"GET /ui", "", 200, ""},
 	{"GET /ui/*", "", 200, ""},
 	{"GET /whoami", "read write delegate audit admin operate", 200, ""},

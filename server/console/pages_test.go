@@ -17,8 +17,8 @@ import (
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/ingest/files"
-	"github.com/dossier/dossier/ingest/mirror"
 	"github.com/dossier/dossier/migrate"
+	"github.com/dossier/dossier/mirror"
 	"github.com/dossier/dossier/server/servertest"
 )
 

@@ -25,7 +25,7 @@ function passage(p, manifest) {
   return el("li.card.passage",
     el("div.title",
       el(`span.swatch.${colourOf(p.n)}`, p.n),
-      el("h3", nameOfPassage(p)),
+      el("h3", p.title || p.heading ? nameOfPassage(p) : `Passage ${p.n}`),
       p.flags?.map((flag) => badge(flag === "excerpt" ? "info" : "warn", flags[flag] ?? flag)),
       ["confidential", "restricted"].includes(shown?.classification) && badge("warn", capital(shown.classification))),
     el("p.origin", documentLink(p.document, p.revision), ` · version ${p.revision}`,

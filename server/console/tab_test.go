@@ -134,7 +134,8 @@ func (b *tab) lacks(texts ...string) {
 }
 
 // focus moves to the last control whose text or label begins with name, which
-// Tab must be able to reach. A name that begins with "menu: " is a page's.
+// Tab must be able to reach, once nothing is loading. A name that begins with
+// "menu: " is a page's.
 func (b *tab) focus(name string) {
 	b.t.Helper()
 	controls := "a, button, input, select, summary"
@@ -144,7 +145,7 @@ func (b *tab) focus(name string) {
 	b.until("the control "+name, func() bool {
 		return eval[bool](b, `{
 			const controls = [...(document.querySelector("dialog") ?? document).querySelectorAll(%s)];
-			const control = controls.findLast((c) => c.tabIndex >= 0 && (c.labels?.[0] ?? c).textContent.startsWith(%s));
+			const control = document.querySelector("[aria-busy]") ? undefined : controls.findLast((c) => c.tabIndex >= 0 && (c.labels?.[0] ?? c).textContent.startsWith(%s));
 			control?.focus();
 			control?.select?.();
 			document.activeElement === control;

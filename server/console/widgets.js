@@ -2,7 +2,7 @@
 
 import { announce, el, fill, newID } from "./dom.js";
 import { address, link } from "./links.js";
-import { refusals, sentence, setbacks } from "./words.js";
+import { advice, refusals, sentence, setbacks } from "./words.js";
 
 export const brand = () => el("p.brand", el("img", { src: "ui/icon.svg", alt: "" }), "dossier");
 
@@ -50,7 +50,8 @@ export const choice = (label, name, options, chosen) =>
 /** Says why something failed, and offers retry if trying again may help. */
 export function refused(error, retry) {
   const setback = setbacks[error.code];
-  const node = notice(setback ? "warn" : "bad", setback ?? refusals[error.code] ?? "Something went wrong", sentence(error.message));
+  const title = setback ?? refusals[error.code] ?? "Something went wrong";
+  const node = notice(setback ? "warn" : "bad", title, advice[error.code] ?? sentence(error.message));
   node.setAttribute("role", "alert");
   if (setback && retry) node.append(button("Try again", retry));
   return node;

@@ -47,6 +47,12 @@ export const refusals = {
   not_validated: "The new setup has not passed its comparison",
 };
 
+/** In place of the server's advice, where that is for programmers. */
+export const advice = {
+  unauthenticated: "Check that all of it was pasted. If it has expired or been revoked, ask an administrator for another.",
+  unknown_principal: "Names must be exact. Check the spelling, or ask an administrator to add the person.",
+};
+
 /** The refusals that trying again may cure. */
 export const setbacks = {
   unreachable: "The server cannot be reached",

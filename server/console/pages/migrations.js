@@ -65,7 +65,7 @@ function follow(migration) {
     fill(node,
       el("section.card", el("div.title", title, badge(tone, name)), el("p", meaning), setups(m), progress,
         offered.length > 0 && el("div.actions", offered.map(action)), result.node, trouble),
-      validationReport(m.validation), m.shadow && shadowReport(m.shadow), history(m));
+      validationReport(m.validation), m.shadow && shadowReport(m.shadow), stepsTaken(m));
     if (focused) title.focus();
     if (drawn) announce(meaning);
     drawn = m;
@@ -125,7 +125,7 @@ function backfill({ done, total, seconds_left, cause }) {
   ];
 }
 
-function history(m) {
+function stepsTaken(m) {
   const row = ({ name, by, at, forced }) => [[steps[name][1], forced && [" ", badge("warn", "Without a passing comparison")]], own(nameOf(by)), instant(at)];
   return card("History", table("History", ["Step", "By", "When"], m.steps.toReversed().map(row)));
 }
