@@ -177,6 +177,12 @@ func TestAuditing(t *testing.T) {
 	b.inspect("answer-erased")
 	b.visit("#/answers/1-00000000000000000000")
 	b.see("Not found")
+
+	w.Advance(48 * time.Hour)
+	w.Do("PUT /retention", map[string]string{"period": "1d"}, nil)
+	w.Do("POST /retention/run", nil, nil)
+	b.visit("#/answers/" + manifest)
+	b.see("This record has expired")
 }
 
 // download presses a control, and returns the file that the browser saves.
