@@ -52,9 +52,9 @@ func BenchmarkCorpus(b *testing.B) {
 		points := float64(w.points(name))
 		b.ReportMetric(points, "points")
 		b.ReportMetric(float64(info.GetIndexedVectorsCount()), "in-graphs")
-		b.ReportMetric(float64(live.Index.Stats().Bytes)/points, "node-B/chunk")
 		if q.Dir != "" {
-			b.ReportMetric(segmentBytes(b, q.Dir)/points, "qdrant-B/chunk")
+			b.ReportMetric(diskBytes(b, q.Dir+"/*/segments")/points, "B/chunk")
+			b.ReportMetric(diskBytes(b, q.Dir+"/*/segments/*")/points, "largest-segment-B/chunk")
 		}
 	})
 	for _, nth := range shares {
@@ -96,19 +96,22 @@ func recall(b *testing.B, scope *index.Scope, queries []benchtest.Text) {
 	}
 }
 
-// segmentBytes returns the disk that the engine's segments take. Its files are sparse.
-func segmentBytes(b *testing.B, dir string) (bytes float64) {
-	err := filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err != nil {
+// diskBytes returns the disk taken by the largest folder that matches pattern.
+// The engine's files are sparse.
+func diskBytes(b *testing.B, pattern string) (most float64) {
+	dirs, err := filepath.Glob(pattern)
+	for _, dir := range dirs {
+		var bytes float64
+		err = cmp.Or(err, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+			if err == nil {
+				bytes += 512 * float64(info.Sys().(*syscall.Stat_t).Blocks)
+			}
 			return err
-		} else if info.Name() == "wal" {
-			return filepath.SkipDir
-		}
-		bytes += 512 * float64(info.Sys().(*syscall.Stat_t).Blocks)
-		return nil
-	})
+		}))
+		most = max(most, bytes)
+	}
 	if err != nil {
 		b.Fatal(err)
 	}
-	return bytes
+	return most
 }
