@@ -33,7 +33,7 @@ type Caller struct {
 	Scopes    []Scope  `json:"scopes"`
 	Groups    []string `json:"groups,omitempty" doc:"Memberships that a token vouches for."`
 	Clearance Level    `json:"clearance,omitempty" doc:"The key's cap on clearance."`
-	Sources   []string `json:"sources,omitempty" doc:"If any, the only sources that the key may read or change."`
+	Sources   []string `json:"sources,omitempty" doc:"If any, the only sources that the key may change, or read for another user."`
 }
 
 // May reports whether c has the scope.

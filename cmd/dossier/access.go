@@ -26,12 +26,12 @@ type accessCmd struct {
 
 type accessSetCmd struct {
 	Document       string       `arg:"" help:"The document's id."`
-	Allow          []string     `env:"-" help:"Replace the allow list: user:ID, group:ID or everyone." placeholder:"NAME"`
-	Deny           []string     `env:"-" help:"Replace the deny list; --deny= empties it." placeholder:"NAME"`
-	Classification corpus.Level `env:"-" help:"public, internal, confidential or restricted." placeholder:"LEVEL"`
-	Heading        string       `env:"-" xor:"part" help:"Label every section of this name, in place of the document." placeholder:"TEXT"`
-	Range          byteRange    `env:"-" xor:"part" help:"Label these bytes, in place of the document." placeholder:"START-END"`
-	Remove         bool         `env:"-" help:"Remove the rule for --heading or --range."`
+	Allow          []string     `help:"Replace the allow list: user:ID, group:ID or everyone." placeholder:"NAME"`
+	Deny           []string     `help:"Replace the deny list; --deny= empties it." placeholder:"NAME"`
+	Classification corpus.Level `help:"public, internal, confidential or restricted." placeholder:"LEVEL"`
+	Heading        string       `xor:"part" help:"Label every section of this name, in place of the document." placeholder:"TEXT"`
+	Range          byteRange    `xor:"part" help:"Label these bytes, in place of the document." placeholder:"START-END"`
+	Remove         bool         `help:"Remove the rule for --heading or --range."`
 }
 
 func (*accessSetCmd) Help() string {
@@ -116,7 +116,7 @@ func (r *byteRange) UnmarshalText(text []byte) error {
 
 type accessShowCmd struct {
 	Document string `arg:"" help:"The document's id."`
-	Revision int    `env:"-" help:"Show this revision's sections, in place of the present one's." placeholder:"N"`
+	Revision int    `help:"Show this revision's sections, in place of the present one's." placeholder:"N"`
 }
 
 func (*accessShowCmd) Help() string {
@@ -163,7 +163,7 @@ func (c *accessShowCmd) Run(ctx context.Context, s *session) error {
 type accessCheckCmd struct {
 	Principal string `arg:"" help:"user:ID, or group:ID for a member of just that group."`
 	accessShowCmd
-	Group []string `env:"-" help:"Groups that the user's token would vouch for." placeholder:"group:ID"`
+	Group []string `help:"Groups that the user's token would vouch for." placeholder:"group:ID"`
 }
 
 func (*accessCheckCmd) Help() string {

@@ -42,7 +42,7 @@ func (*auditCmd) Help() string {
 // trustFlags name what was kept outside the data folder.
 type trustFlags struct {
 	PublicKey string `help:"The log's public key, or a file that has it. The data folder's own unless given." placeholder:"KEY|FILE"`
-	Since     string `env:"-" help:"A file with an earlier checkpoint, which the log must extend." placeholder:"FILE"`
+	Since     string `help:"A file with an earlier checkpoint, which the log must extend." placeholder:"FILE"`
 }
 
 func (f trustFlags) trust() (t audit.Trust, err error) {
@@ -175,12 +175,12 @@ func printCheckpoint(ctx context.Context, s *session, part func(audit.Checkpoint
 
 // searchFlags select records.
 type searchFlags struct {
-	Principal string  `env:"-" help:"Whose rights applied." placeholder:"user:ID"`
-	Agent     string  `env:"-" help:"Who acted for them." placeholder:"user:ID"`
-	From      instant `env:"-" help:"Recorded at or after this." placeholder:"DATE"`
-	To        instant `env:"-" help:"Recorded before this." placeholder:"DATE"`
-	Limit     int     `env:"-" default:"50" help:"The most to list, newest first."`
-	After     string  `env:"-" help:"Continue an earlier list." placeholder:"NEXT"`
+	Principal string  `help:"Whose rights applied." placeholder:"user:ID"`
+	Agent     string  `help:"Who acted for them." placeholder:"user:ID"`
+	From      instant `help:"Recorded at or after this." placeholder:"DATE"`
+	To        instant `help:"Recorded before this." placeholder:"DATE"`
+	Limit     int     `default:"50" help:"The most to list, newest first."`
+	After     string  `help:"Continue an earlier list." placeholder:"NEXT"`
 }
 
 // search gets one page of a route, and prints it as rows says.

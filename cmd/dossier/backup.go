@@ -60,7 +60,7 @@ func writeWhole(path string, write func(io.Writer) error) error {
 
 type restoreCmd struct {
 	File    string `arg:"" optional:"" help:"The archive to restore into --data, which must be new or empty."`
-	Confirm bool   `env:"-" help:"Let a restored folder serve, having repeated what the backup lacks."`
+	Confirm bool   `help:"Let a restored folder serve, having repeated what the backup lacks."`
 	trustFlags
 }
 

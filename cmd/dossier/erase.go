@@ -13,13 +13,13 @@ import (
 
 // subjectFlags say what an erasure or a hold is about.
 type subjectFlags struct {
-	Document  string `env:"-" xor:"subject" help:"Every revision of this document." placeholder:"ID"`
-	Principal string `env:"-" xor:"subject" help:"The queries of this user." placeholder:"user:ID"`
+	Document  string `xor:"subject" help:"Every revision of this document." placeholder:"ID"`
+	Principal string `xor:"subject" help:"The queries of this user." placeholder:"user:ID"`
 }
 
 type eraseCmd struct {
 	subjectFlags
-	List bool `env:"-" xor:"subject" help:"List the receipts of past erasures instead."`
+	List bool `xor:"subject" help:"List the receipts of past erasures instead."`
 }
 
 func (*eraseCmd) Help() string {
@@ -85,7 +85,7 @@ func (*holdListCmd) Run(ctx context.Context, s *session) error {
 
 type holdPlaceCmd struct {
 	subjectFlags
-	Reason string `env:"-" help:"Such as the name of the case." placeholder:"TEXT"`
+	Reason string `help:"Such as the name of the case." placeholder:"TEXT"`
 }
 
 func (c *holdPlaceCmd) Run(ctx context.Context, s *session) error {

@@ -27,14 +27,14 @@ type keyCmd struct {
 
 type keyCreateCmd struct {
 	Principal   string         `arg:"" help:"The user whose rights the key has: user:ID."`
-	Scopes      []corpus.Scope `env:"-" default:"read" help:"Any of read, write, delegate, audit, admin and operate."`
-	Owner       string         `env:"-" help:"Who answers for the key." placeholder:"TEXT"`
-	Expires     instant        `env:"-" help:"When the key stops working." placeholder:"DATE"`
-	Tenant      string         `env:"-" help:"Another tenant, which this starts if it is new." placeholder:"NAME"`
-	Clearance   corpus.Level   `env:"-" help:"Cap the clearance of whoever the key acts as." placeholder:"LEVEL"`
-	Sources     []string       `env:"-" help:"The only sources that the key may read or change." placeholder:"NAME"`
-	Rate        float64        `env:"-" help:"The most requests a second." placeholder:"N"`
-	Concurrency int            `env:"-" help:"The most requests in flight." placeholder:"N"`
+	Scopes      []corpus.Scope `default:"read" help:"Any of read, write, delegate, audit, admin and operate."`
+	Owner       string         `help:"Who answers for the key." placeholder:"TEXT"`
+	Expires     instant        `help:"When the key stops working." placeholder:"DATE"`
+	Tenant      string         `help:"Another tenant, which this starts if it is new." placeholder:"NAME"`
+	Clearance   corpus.Level   `help:"Cap the clearance of whoever the key acts as." placeholder:"LEVEL"`
+	Sources     []string       `help:"The only sources that the key may change, or read for another user." placeholder:"NAME"`
+	Rate        float64        `help:"The most requests a second." placeholder:"N"`
+	Concurrency int            `help:"The most requests in flight." placeholder:"N"`
 }
 
 func (*keyCreateCmd) Help() string {
@@ -77,7 +77,7 @@ func keyBounds(k *corpus.Key) string {
 }
 
 type keyListCmd struct {
-	Tenant string `env:"-" help:"Another tenant's keys." placeholder:"NAME"`
+	Tenant string `help:"Another tenant's keys." placeholder:"NAME"`
 }
 
 func (*keyListCmd) Help() string {

@@ -36,7 +36,7 @@ type manifestArg struct {
 
 type manifestListCmd struct {
 	searchFlags
-	Document string `env:"-" help:"A document that they showed." placeholder:"ID"`
+	Document string `help:"A document that they showed." placeholder:"ID"`
 }
 
 func (c *manifestListCmd) Run(ctx context.Context, s *session) error {
@@ -183,7 +183,7 @@ func (c *manifestExplainCmd) Run(ctx context.Context, s *session) error {
 
 type manifestExportCmd struct {
 	manifestArg
-	Output string `short:"o" env:"-" help:"The file to write. Standard output unless given." placeholder:"FILE"`
+	Output string `short:"o" help:"The file to write. Standard output unless given." placeholder:"FILE"`
 }
 
 func (c *manifestExportCmd) Run(ctx context.Context, s *session) error {

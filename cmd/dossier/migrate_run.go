@@ -14,8 +14,8 @@ type migrateRunCmd struct {
 	trialFlags   `group:"Validation"`
 	trafficFlags `group:"Shadowing"`
 
-	Force  bool `env:"-" help:"Cut over without validating or shadowing. This goes on record."`
-	Retire bool `env:"-" help:"Then free the old bundle, giving up rollback."`
+	Force  bool `help:"Cut over without validating or shadowing. This goes on record."`
+	Retire bool `help:"Then free the old bundle, giving up rollback."`
 }
 
 func (*migrateRunCmd) Help() string {

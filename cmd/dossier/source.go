@@ -35,9 +35,9 @@ func (*sourceListCmd) Run(ctx context.Context, s *session) error {
 
 type sourceSetCmd struct {
 	Name        string  `arg:"" help:"The source, as its documents name it."`
-	HalfLife    *string `env:"-" help:"How soon newer text is preferred; 0 for never." placeholder:"90d"`
-	ReviewAfter *string `env:"-" help:"Flag passages older than this as overdue; 0 for never." placeholder:"1y"`
-	Untrusted   *bool   `env:"-" negatable:"trusted" help:"Flag its passages, and never let them displace trusted text."`
+	HalfLife    *string `help:"How soon newer text is preferred; 0 for never." placeholder:"90d"`
+	ReviewAfter *string `help:"Flag passages older than this as overdue; 0 for never." placeholder:"1y"`
+	Untrusted   *bool   `negatable:"trusted" help:"Flag its passages, and never let them displace trusted text."`
 }
 
 func (*sourceSetCmd) Help() string {
