@@ -7,7 +7,7 @@ NAME     = dossier-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 STAGE    = dist/$(NAME)
 LIB      = $(DESTDIR)$(PREFIX)/libexec/dossier
 
-.PHONY: build run test install uninstall dist stage
+.PHONY: build run test test-cluster install uninstall dist stage
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/dossier ./cmd/dossier
@@ -22,6 +22,10 @@ run: build
 test:
 	go test ./...
 	go test -tags purego ./index/vec
+
+# The tests that need Postgres or Qdrant.
+test-cluster:
+	.ci/cluster
 
 # The program finds the runtime beside itself, so bin gets a link.
 install: stage

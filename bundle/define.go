@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"io/fs"
 	"fmt"
+	"io/fs"
 
 	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"

@@ -35,7 +35,7 @@ func (b *Loaded) follow(ctx context.Context) {
 			err = nil
 			select {
 			case <-ctx.Done():
-			case <-time.After(shortest):
+			case <-time.After(2 * shortest):
 			}
 		}
 		if err == nil || ctx.Err() != nil {
@@ -43,8 +43,9 @@ func (b *Loaded) follow(ctx context.Context) {
 			delay = shortest
 			continue
 		}
-		b.failure.Store(&err)
-		b.set.options.Log.Error("the index cannot follow the ledger; retrying", "bundle", b.ID, "cause", err)
+		if last := b.failure.Swap(&err); last == nil || (*last).Error() != err.Error() {
+			b.set.options.Log.Error("the index cannot follow the ledger; retrying", "bundle", b.ID, "cause", err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-b.retry:
@@ -97,42 +98,27 @@ var errBusy = errors.New("another node is cutting the next revision")
 // at a time.
 func (b *Loaded) step(ctx context.Context) error {
 	l := b.set.ledger
+	run, reach, err := l.Run(b.Bundle, b.Index.Position(), stepBytes)
+	if err != nil {
+		return corpus.LedgerUnavailable.Errorf("reading the entries after %d: %w", b.Index.Position(), err)
+	}
 	var revisions []index.Revision
 	var uncut []Draft
 	var claim *ledger.Claim
-	seq := b.Index.Position()
-	for head, size := l.Head(), 0; seq < head && size < stepBytes; {
-		seq++
-		h, r := l.Revision(seq)
-		if r == nil {
-			continue
-		}
-		text, err := l.Text(seq)
-		var cut *corpus.Cut
-		if err == nil {
-			cut, err = l.Cut(b.Bundle, seq)
-		}
-		if errors.Is(err, corpus.NotFound) {
-			err = cmp.Or(l.Sync(), err) // another node may have purged it
-		}
-		if _, kept := l.Revision(seq); kept == nil {
-			continue // erased while we read
-		} else if err != nil {
-			return errors.Join(corpus.LedgerUnavailable.Errorf("reading entry %d", seq), err)
-		}
-		if cut == nil {
+	for _, r := range run {
+		if r.Cut == nil {
 			if r.Withdrawn != 0 && ledger.Bundles.At(l, r.Withdrawn, "", b.ID) == nil {
 				continue // deleted before this bundle first existed, so no rerun can need it
 			}
 			if claim == nil {
 				if claim, err = l.TryLock(ctx, "backfill/"+b.ID); claim == nil {
-					return cmp.Or(b.Index.Append(ctx, revisions, seq-1), err, errBusy)
+					return cmp.Or(b.Index.Append(ctx, revisions, r.Entry-1), err, errBusy)
 				}
 				defer claim.Release()
 			}
-			uncut = append(uncut, DraftOf(h.Tenant, r, text))
+			uncut = append(uncut, DraftOf(r.Tenant, r.Revision, r.Text))
 		}
-		revisions, size = append(revisions, index.Revision{Revision: r, Text: text, Cut: cut}), size+len(text)+256
+		revisions = append(revisions, index.Revision{Revision: r.Revision, Text: r.Text, Cut: r.Cut})
 	}
 
 	if len(uncut) > 0 {
@@ -156,5 +142,5 @@ func (b *Loaded) step(ctx context.Context) error {
 		}
 		b.notePace(len(uncut), time.Since(began))
 	}
-	return b.Index.Append(ctx, revisions, seq)
+	return b.Index.Append(ctx, revisions, reach)
 }

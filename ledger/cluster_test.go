@@ -228,3 +228,14 @@ func TestPostgresMustBeDurable(t *testing.T) {
 		t.Errorf("without fsync, Open gives %v", err)
 	}
 }
+
+func TestTextLeavesTheMachineInPlainOnlyOnRequest(t *testing.T) {
+	for url, want := range map[string]bool{ // only parsed
+		"postgres://db.invalid/d?sslmode=prefer": false, "postgres://db.invalid/d?sslmode=disable": true, "postgres://127.0.0.1/d?sslmode=prefer": true,
+	} {
+		c := must(parsePostgres(url)).ConnConfig
+		if plain := c.TLSConfig == nil || len(c.Fallbacks) > 0; plain != want {
+			t.Errorf("%s may be plain: %v", url, plain)
+		}
+	}
+}

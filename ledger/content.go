@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -27,16 +28,29 @@ func (tx *Tx) Text(entry corpus.Seq) (string, error) {
 	if entry > tx.draft.l.Head() {
 		return "", corpus.Conflict.Errorf("the document is being written; try again")
 	}
-	return tx.draft.l.Text(entry)
+	return tx.draft.l.Store.Text(entry)
+}
+
+// Text is Store.Text. If the text has been purged, the fold then knows why.
+func (l *Ledger) Text(entry corpus.Seq) (string, error) {
+	text, err := l.Store.Text(entry)
+	if errors.Is(err, corpus.NotFound) {
+		err = cmp.Or(l.Sync(), err)
+	}
+	return text, err
 }
 
 // Text returns the text of the revision recorded at entry, or NotFound.
 func (s *Store) Text(entry corpus.Seq) (string, error) {
 	text, err := first(s.entries.reader, column[[]byte], "SELECT text FROM texts WHERE entry = $1", entry)
 	if text == nil {
-		return "", cmp.Or(err, corpus.NotFound.Errorf("the text of entry %d is no longer stored", entry))
+		return "", cmp.Or(err, noText(entry))
 	}
 	return string(*text), nil
+}
+
+func noText(entry corpus.Seq) error {
+	return corpus.NotFound.Errorf("the text of entry %d is no longer stored", entry)
 }
 
 // storedCut is the body of a row of cuts.
@@ -98,17 +112,25 @@ func (l *Ledger) Cut(b *corpus.Bundle, entry corpus.Seq) (*corpus.Cut, error) {
 		return nil, err
 	}
 	stored, err := l.vectors(cut.Keys)
+	if err == nil {
+		err = fill(cut, b, entry, stored)
+	}
 	if err != nil {
 		return nil, err
 	}
+	return cut, nil
+}
+
+// fill gives the cut of an entry its vectors.
+func fill(cut *corpus.Cut, b *corpus.Bundle, entry corpus.Seq, stored map[corpus.VectorKey]*storedVector) error {
 	for _, key := range cut.Keys {
 		vector, err := stored[key].decode(&b.Embedder)
 		if vector == nil {
-			return nil, cmp.Or(err, corpus.LedgerUnavailable.Errorf("a vector of entry %d is missing", entry))
+			return cmp.Or(err, corpus.LedgerUnavailable.Errorf("a vector of entry %d is missing", entry))
 		}
 		cut.Vectors = append(cut.Vectors, vector)
 	}
-	return cut, nil
+	return nil
 }
 
 // Outline is Cut without the vectors.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,8 +84,16 @@ func parsePostgres(url string) (*pgxpool.Config, error) {
 	c.AfterConnect = func(ctx context.Context, c *pgconn.PgConn) error {
 		return c.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'`).Close()
 	}
+	// By default libpq, and so pgx, goes on without TLS if it cannot have it.
+	if c.TLSConfig != nil {
+		c.Fallbacks = slices.DeleteFunc(c.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil && !isLocal(f.Host) })
+	}
 	config.MaxConns = max(config.MaxConns, 8)
 	return config, nil
+}
+
+func isLocal(host string) bool {
+	return host == "localhost" || strings.HasPrefix(host, "/") || net.ParseIP(host).IsLoopback()
 }
 
 // prepare checks the server, makes the schema if there is none, and returns the ledger's id.

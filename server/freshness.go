@@ -41,8 +41,6 @@ type Served struct {
 
 // served is what this server has seen of freshness, outside the ledger.
 type served struct {
-	syncs syncs
-
 	mu     sync.Mutex
 	counts map[[2]string]Served // by tenant and source
 }

@@ -4,16 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/prometheus/common/model"
 
 	"github.com/dossier/dossier/corpus"
@@ -77,9 +71,9 @@ func (s *Server) mountSources() error {
 			if err := checkSource(c, in.Name); err != nil {
 				return nil, err
 			}
-			return nil, s.served.syncs.note(c.Tenant, in.Name, s.Ledger.Now().Now.UTC())
+			return nil, s.noteSync(c.Tenant, in.Name)
 		})
-	return s.served.syncs.open(filepath.Join(s.dir, syncsFile))
+	return nil
 }
 
 func checkSource(c corpus.Caller, name string) error {
@@ -137,7 +131,7 @@ func (s *Server) sources(tenant string) map[string]*SourceState {
 		settings[name] = *source
 		all[name] = &SourceState{Name: name, HalfLife: spell(source.HalfLife), ReviewAfter: spell(source.ReviewAfter), Untrusted: source.Untrusted}
 	}
-	for name, at := range s.served.syncs.of(tenant) {
+	for name, at := range s.syncTimes(tenant) {
 		state(name).Synced = &at
 	}
 	for _, h := range s.Ledger.Histories() {
@@ -151,44 +145,34 @@ func (s *Server) sources(tenant string) map[string]*SourceState {
 	return all
 }
 
+// syncsFile holds when each source was last synced. No answer depends on that, and a
+// watcher reports it without end, so it overwrites a file and makes no entry.
 const syncsFile = "synced.json"
 
-// syncs holds when each source was last synced. No answer depends on that, and a
-// watcher reports it without end, so it overwrites a file and is not in the ledger.
-type syncs struct {
-	path string
-	mu   sync.Mutex
-	last map[string]map[string]time.Time // by tenant and source
+// parseSyncs returns the times by tenant and source.
+func parseSyncs(raw []byte) (last map[string]map[string]time.Time) {
+	if json.Unmarshal(raw, &last) != nil || last == nil {
+		return map[string]map[string]time.Time{} // the next syncs say it again
+	}
+	return last
 }
 
-func (s *syncs) open(path string) error {
-	s.path = path
-	raw, err := os.ReadFile(path)
-	if json.Unmarshal(raw, &s.last) != nil || s.last == nil {
-		s.last = map[string]map[string]time.Time{} // the next syncs say it again
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+func (s *Server) noteSync(tenant, source string) error {
+	return s.Ledger.EditFile(syncsFile, func(old []byte) []byte {
+		last := parseSyncs(old)
+		if last[tenant] == nil {
+			last[tenant] = map[string]time.Time{}
+		}
+		last[tenant][source] = s.Ledger.Now().Now.UTC()
+		raw, _ := json.Marshal(last) // it has only names and times
+		return raw
+	})
 }
 
-func (s *syncs) note(tenant, source string, at time.Time) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.last[tenant] == nil {
-		s.last[tenant] = map[string]time.Time{}
-	}
-	s.last[tenant][source] = at
-	raw, err := json.Marshal(s.last)
+func (s *Server) syncTimes(tenant string) map[string]time.Time {
+	raw, err := s.Ledger.ReadFile(syncsFile)
 	if err != nil {
-		return err
+		s.log.Error("the times of syncs cannot be read", "cause", err)
 	}
-	return renameio.WriteFile(s.path, raw, 0o600, renameio.WithTempDir(filepath.Dir(s.path)))
-}
-
-func (s *syncs) of(tenant string) map[string]time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.last[tenant])
+	return parseSyncs(raw)[tenant]
 }
