@@ -57,7 +57,7 @@ func onQdrant(w *world) (*backend, *qdranttest.Server, *qdrant.Collection) {
 	server := qdranttest.New(w.t)
 	w.bundle.Embedder.Version = "random"
 	w.update(func(tx *ledger.Tx) { ledger.Lineups.Put(tx, "", "", &corpus.Lineup{Live: w.bundle.ID}) })
-	store, err := qdrant.Open(qdrant.Config{URL: server.URL}, w.ledger, qdrant.Alone, slog.New(slog.NewTextHandler(w.t.Output(), nil)))
+	store, err := qdrant.Open(qdrant.Config{URL: server.URL}, w.ledger, slog.New(slog.NewTextHandler(w.t.Output(), nil)))
 	w.must(err)
 	collection := store.Collection(w.bundle)
 	b := openBackend(w, collection)

@@ -43,7 +43,8 @@ func TestPostgresNodes(t *testing.T) {
 		"pass a job on":                 passAJobOn,
 		"keep to their own ledger":      keepToTheirOwnLedger,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, server, server.Database()) })
+		url := server.Database()
+		t.Run(name, func(t *testing.T) { t.Parallel(); test(t, server, url) })
 	}
 }
 
@@ -152,7 +153,10 @@ func refuseWhileCutOff(t *testing.T, server *ledgertest.Server, url string) {
 	if err := l.Sync(); !errors.Is(err, corpus.LedgerUnavailable) || strings.Contains(err.Error(), "127.0.0.1") {
 		t.Errorf("a node that is cut off gives %v", err)
 	}
-	<-claim.Done()
+	heir := must(other.Lock(t.Context(), "job")) // once the lease has run out
+	if heir.Release(); claim.Err() == nil {
+		t.Error("two nodes had the job at once")
+	}
 	link.Silent.Store(false)
 	eventually(t, "recovery", func() bool { return l.Head() == 1 })
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/identity"
 )
 
 const maxMCPBytes = 1 << 20 // room for a note, however JSON escapes it
@@ -60,7 +59,7 @@ func (s *Server) mountMCP(context.Context) error {
 	// Admission is for each call of a tool, since one message may hold many, and so
 	// that the model hears of a refusal. Here the gate only turns strangers away.
 	s.api.Adapter().Handle(&operation, func(ctx huma.Context) {
-		holder, err := identity.Authenticate(ctx.Context(), s.Ledger, s.gate.issuer, bearer(ctx.Header("Authorization")))
+		holder, err := s.authenticate(ctx.Context(), bearer(ctx.Header("Authorization")))
 		serve := func(ctx huma.Context) {
 			c := humaecho.UnwrapV4(ctx)
 			_ = ctx.SetReadDeadline(time.Now().Add(operation.BodyReadTimeout)) // a call in process has no connection

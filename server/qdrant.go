@@ -7,7 +7,7 @@ func (s *Server) openQdrant() (*qdrant.Store, error) {
 	if s.config.Qdrant.URL == "" {
 		return nil, nil
 	}
-	store, err := qdrant.Open(s.config.Qdrant, s.Ledger, s.Ledger.Lead, s.log)
+	store, err := qdrant.Open(s.config.Qdrant, s.Ledger, s.log)
 	if err == nil {
 		s.onClose(store.Close)
 	}

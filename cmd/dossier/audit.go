@@ -85,7 +85,10 @@ func (c *verifyCmd) Run(ctx context.Context, s *session) error {
 	case s.URL != "":
 		err = s.call(ctx, "POST /audit/verify", trust, &report)
 	default:
-		if err = s.checkFolder(); err == nil {
+		if s.Postgres == "" || trust.PublicKey == "" { // with both, it needs no folder
+			err = s.checkFolder()
+		}
+		if err == nil {
 			report = audit.Verify(ctx, s.Data, s.Postgres, trust)
 		}
 	}

@@ -31,7 +31,7 @@ type benchQualityCmd struct {
 }
 
 func (*benchQualityCmd) Help() string {
-	return `It runs in this process, on a data folder of its own, and ignores --data and --url.
+	return `It runs in this process, on a data folder of its own, and ignores --data, --postgres and --url.
 "found" and "empty" are the shares of queries that get a relevant passage, and none at all,
 with the default floor. A query's answer strings, if it has any, are in metadata.answers.
 
@@ -58,7 +58,7 @@ func (c *benchQualityCmd) Run(ctx context.Context, s *session) (err error) {
 		}
 	}
 
-	if s.Data, s.config.Models = c.Keep, c.Models; c.Keep == "" {
+	if s.Data, s.Postgres, s.config.Models = c.Keep, "", c.Models; c.Keep == "" {
 		if s.Data, err = os.MkdirTemp("", "dossier-bench-"); err != nil {
 			return err
 		}

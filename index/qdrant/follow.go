@@ -30,7 +30,7 @@ func (c *Collection) Follow(ctx context.Context, x *index.Index) {
 	var leading sync.WaitGroup
 	defer leading.Wait()
 	leading.Go(func() {
-		c.store.lead(ctx, "qdrant/"+c.bundle.ID, func(ctx context.Context) { (&follower{Collection: c, index: x}).run(ctx) })
+		c.store.ledger.Lead(ctx, "qdrant/"+c.bundle.ID, func(ctx context.Context) { (&follower{Collection: c, index: x}).run(ctx) })
 	})
 	for ok := true; ok; ok = sleep(ctx, interval) {
 		_, err := c.look(ctx, c.store.shelf(c.bundle.ID))

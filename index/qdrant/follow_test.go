@@ -93,13 +93,11 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 	w.Restart()
 	w.Put(servertest.Doc("bikes", "Bicycles go in the shed."))
 
-	elected := make(chan struct{})
-	store, err := qdrant.Open(qdrant.Config{URL: url}, w.Ledger, func(ctx context.Context, _ string, fn func(context.Context)) {
-		<-elected
-		fn(ctx)
-	}, slog.New(slog.DiscardHandler))
+	store, err := qdrant.Open(qdrant.Config{URL: url}, w.Ledger, slog.New(slog.DiscardHandler))
 	w.must(err)
 	live, now := w.Bundles.Live()
+	rival, err := w.Ledger.Lock(t.Context(), "qdrant/"+live.ID)
+	w.must(err)
 	collection := store.Collection(live.Bundle)
 	var following sync.WaitGroup
 	following.Go(func() { collection.Follow(t.Context(), live.Index) })
@@ -109,7 +107,7 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 	if got := w.points(name); got != len(notes) {
 		t.Errorf("%d points before the election, want %d", got, len(notes))
 	}
-	close(elected)
+	rival.Release()
 	w.must(collection.Await(t.Context(), now.Seq))
 	w.wantPoints(name, len(notes)+1)
 }

@@ -44,20 +44,12 @@ type Config struct {
 	ScanBelow int    `name:"qdrant-scan-below" placeholder:"N" help:"A search among fewer chunks than this does not ask Qdrant. 20000 unless given."`
 }
 
-// Lead runs fn whenever this node is the one that has job, and returns once ctx
-// has ended and fn has returned. It ends fn's context if the job is lost.
-type Lead func(ctx context.Context, job string, fn func(context.Context))
-
-// Alone is the Lead of a node that shares its ledger with no other.
-func Alone(ctx context.Context, _ string, fn func(context.Context)) { fn(ctx) }
-
 // A Store is one ledger's collections in one Qdrant. It is safe for concurrent use.
 type Store struct {
 	Config
 
 	client *pb.Client
 	ledger *ledger.Ledger
-	lead   Lead
 	log    *slog.Logger
 
 	abandoned atomic.Pointer[[]string] // collections from before a Fork
@@ -68,12 +60,12 @@ type Store struct {
 
 // Open checks c. It does not wait for Qdrant, without which a node still takes
 // writes and answers whatever needs no proposals.
-func Open(c Config, l *ledger.Ledger, lead Lead, log *slog.Logger) (*Store, error) {
+func Open(c Config, l *ledger.Ledger, log *slog.Logger) (*Store, error) {
 	client, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Config: c, client: client, ledger: l, lead: lead, log: log}
+	s := &Store{Config: c, client: client, ledger: l, log: log}
 	s.abandoned.Store(new([]string))
 	err = l.Update(corpus.System, func(tx *ledger.Tx) error {
 		if secrets.Get(tx, "", "") == nil {

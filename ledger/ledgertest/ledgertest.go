@@ -83,7 +83,7 @@ func (s *Server) run(program string, args ...string) error {
 func (s *Server) Start(settings ...string) {
 	s.t.Helper()
 	host, port, _ := net.SplitHostPort(s.Address)
-	settings = append(settings, "listen_addresses="+host, "port="+port, "unix_socket_directories=")
+	settings = append(settings, "listen_addresses="+host, "port="+port, "unix_socket_directories=", "max_connections=300")
 	check(s.t, s.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--options=-c "+strings.Join(settings, " -c ")))
 }
 
