@@ -19,20 +19,22 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"dossier": ma
 // TestScripts runs each script in testdata in a folder of its own, where dossier
 // is the real command and ./data its data folder.
 func TestScripts(t *testing.T) {
+	runScripts(t, testscript.Params{Dir: "testdata", UpdateScripts: *update})
+}
+
+func runScripts(t *testing.T, p testscript.Params) {
 	embedtest.Open(t) // fetched once, before the scripts need it
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata", UpdateScripts: *update,
-		Setup: func(env *testscript.Env) error {
-			// The scripts find the model in the user's cache.
-			for _, name := range []string{"HOME", "XDG_CACHE_HOME", "HF_ENDPOINT", "DOSSIER_CACHE", "DOSSIER_RUNTIME"} {
-				if value, ok := os.LookupEnv(name); ok {
-					env.Setenv(name, value)
-				}
+	p.Setup = func(env *testscript.Env) error {
+		// The scripts find the model in the user's cache.
+		for _, name := range []string{"HOME", "XDG_CACHE_HOME", "HF_ENDPOINT", "DOSSIER_CACHE", "DOSSIER_RUNTIME"} {
+			if value, ok := os.LookupEnv(name); ok {
+				env.Setenv(name, value)
 			}
-			return nil
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"eventually": eventually, "capture": capture},
-	})
+		}
+		return nil
+	}
+	p.Cmds = map[string]func(*testscript.TestScript, bool, []string){"eventually": eventually, "capture": capture}
+	testscript.Run(t, p)
 }
 
 // eventually COMMAND... runs a command until it succeeds, or with ! until it fails.
