@@ -131,6 +131,9 @@ func (m *Migrator) Validate(ctx context.Context, c corpus.Caller, id string, t T
 	}
 	v.conclude()
 	return m.take(c, id, validating, func(record *Migration, _ *corpus.Lineup) error {
+		if old := record.Validation; old != nil && old.Judged && old.Verdict == Worse && !v.Judged {
+			return corpus.Conflict.Errorf("judged queries found the new bundle worse, and derived ones cannot overrule them; validate with judged queries again")
+		}
 		record.Validation = v
 		return nil
 	})

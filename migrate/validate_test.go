@@ -71,6 +71,7 @@ func TestGateFailsABrokenEmbedder(t *testing.T) {
 		t.Errorf("%d queries were skipped, of %d with hidden answers", v.Skipped, len(judged))
 	}
 	m.validate(migrate.Trial{Queries: judged, OnBehalfOf: "user:rita"}, migrate.Worse)
+	w.Refused(corpus.Conflict, "POST "+m.path+"/validate", migrate.Trial{})
 	operator := w.NewKey(identity.KeyRequest{Principal: "user:rita", Scopes: []corpus.Scope{corpus.Operate}})
 	operator.Refused(corpus.Forbidden, "POST "+m.path+"/validate", migrate.Trial{Queries: judged})
 }
