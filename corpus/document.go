@@ -19,6 +19,8 @@ const (
 	MaxPassages     = 200
 	MaxTextBytes    = 32 << 20
 	MaxRequestBytes = 64 << 20
+	MaxValues       = 1_000_000 // in a JSON request, names included
+	MaxList         = 100_000   // items in any one of its lists
 	MaxFileBytes    = 256 << 20
 	MaxBatch        = 10_000
 	MaxChunks       = 100_000 // in a document, as its pages and headings force them

@@ -62,7 +62,7 @@ func (o *outline) fit(rules []corpus.Rule) ([]corpus.Rule, error) {
 		rule := &rules[i]
 		if rule.Range == nil {
 			if !slices.ContainsFunc(*o.sections, func(s chunk.Section) bool { return entitle.Names(rule, s.Heading) }) {
-				return nil, corpus.UnmatchedSection.Errorf("the rule for heading %q fits no section; restore the heading, or change the rules", rule.Heading)
+				return nil, corpus.UnmatchedSection.Errorf("the rule for heading %.200q fits no section; restore the heading, or change the rules", rule.Heading)
 			}
 			continue
 		}

@@ -58,7 +58,6 @@ type upload struct{ request *http.Request }
 
 func (u *upload) Resolve(ctx huma.Context) []error {
 	u.request = humaecho.UnwrapV4(ctx).Request()
-	_ = ctx.SetReadDeadline(time.Now().Add(15 * time.Minute)) // a call in process has no connection
 	return nil
 }
 
@@ -67,6 +66,9 @@ func (s *Server) mountFiles() {
 		func(ctx context.Context, c corpus.Caller, in *upload) (Written, error) {
 			form, content, err := s.readForm(in.request)
 			if err != nil {
+				return Written{}, err
+			}
+			if err := s.reauthenticate(ctx); err != nil {
 				return Written{}, err
 			}
 			batch := Batch{DryRun: form.DryRun}
@@ -102,7 +104,7 @@ func (s *Server) readForm(r *http.Request) (form FileForm, content []byte, err e
 		if err == io.EOF { //nolint:errorlint // wrapped, it means that the body was cut short
 			break
 		} else if err != nil {
-			return form, nil, corpus.InvalidRequest.Errorf("reading the form: %w", err)
+			return form, nil, cutShort(err)
 		}
 		name := part.FormName()
 		switch field := schema.Properties[name]; {
@@ -139,7 +141,7 @@ func (s *Server) readForm(r *http.Request) (form FileForm, content []byte, err e
 func readPart(part *multipart.Part, limit int) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(part, int64(limit)+1))
 	if err != nil {
-		return nil, corpus.InvalidRequest.Errorf("reading the part %q: %w", part.FormName(), err)
+		return nil, cutShort(err)
 	}
 	if len(content) > limit {
 		return nil, corpus.TooLarge.Errorf("the part %q is over the limit of %d MB for a file, or %d MB for the other parts", part.FormName(), corpus.MaxFileBytes>>20, maxFormBytes>>20)

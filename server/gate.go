@@ -28,6 +28,8 @@ type AccessConfig struct {
 	MaxQueries     int     `help:"The most queries that run at once." placeholder:"128"`
 	MaxWrites      int     `help:"The most writes, and other long requests, that run at once." placeholder:"16"`
 	MaxQueue       int     `help:"The most requests of each kind that wait their turn." placeholder:"1024"`
+
+	Patience time.Duration `kong:"-"` // with a client that stalls
 }
 
 // A gate is what a request passes before any work is done for it, whatever its
@@ -62,7 +64,11 @@ func (s *Server) mountGate(context.Context) (err error) {
 
 // laneOf returns the lane that requests to o wait in. Those that take access
 // away, or show the load, have one that no amount of other work can fill.
-func (g *gate) laneOf(o op) *lane {
+// A long body goes with the writes, so that no other lane waits for a sender.
+func (g *gate) laneOf(o op, long bool) *lane {
+	if long {
+		return g.writes
+	}
 	switch o.pattern {
 	case "DELETE /keys/{id}", "GET /keys", "PUT /principals/{id}", "GET /documents/{id}/access", "PUT /documents/{id}/access",
 		"POST /holds", "GET /status", "GET /metrics":
@@ -76,6 +82,9 @@ func (g *gate) laneOf(o op) *lane {
 
 // A visit is one request.
 type visit struct {
+	credential string
+	long       bool // its body is still arriving
+
 	caller  corpus.Caller // empty if it is not known
 	problem *Problem      // if it was refused
 }
@@ -97,14 +106,13 @@ func noted(ctx context.Context, p *Problem) *Problem {
 	return p
 }
 
-// admit runs serve if the holder of a credential may use o now, and otherwise
+// admit runs serve if the holder of v's credential may use o now, and otherwise
 // returns why not. In the context that serve gets, callerOf gives the caller, and
 // what s.refuse words goes on record, about the id target. A request is admitted
 // once: serve must not call admit, since it holds a place in a lane.
-func (s *Server) admit(ctx context.Context, credential string, o op, target string, serve func(context.Context)) error {
-	v := new(visit)
+func (s *Server) admit(ctx context.Context, v *visit, o op, target string, serve func(context.Context)) error {
 	ctx = context.WithValue(ctx, visitKey{}, v)
-	err := s.pass(ctx, v, credential, o, serve)
+	err := s.pass(ctx, v, o, serve)
 	if code := corpus.CodeOf(err); code != "" {
 		v.problem = newProblem(code, err.Error())
 	}
@@ -114,9 +122,9 @@ func (s *Server) admit(ctx context.Context, credential string, o op, target stri
 	return err
 }
 
-func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, serve func(context.Context)) error {
+func (s *Server) pass(ctx context.Context, v *visit, o op, serve func(context.Context)) error {
 	g := s.gate
-	holder, err := s.authenticate(ctx, credential)
+	holder, err := s.authenticate(ctx, v.credential)
 	if v.caller = holder.Caller; err != nil {
 		return err
 	}
@@ -127,7 +135,7 @@ func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, se
 		return corpus.Forbidden.Errorf("%s needs scope %s", o.pattern, o.scopes[0])
 	}
 
-	lane := g.laneOf(o)
+	lane := g.laneOf(o, v.long)
 	revoking := lane == g.urgent && holder.May(corpus.Admin)
 	if limits := holder.Limits.Within(g.limits); limits != (corpus.Limits{}) && !revoking {
 		account := g.accountOf(holder.Caller)
@@ -142,13 +150,19 @@ func (s *Server) pass(ctx context.Context, v *visit, credential string, o op, se
 		return err
 	}
 	defer lane.leave()
-	if waited { // perhaps for longer than the credential lasted
-		if _, err := s.authenticate(ctx, credential); err != nil {
+	if waited {
+		if err := s.reauthenticate(ctx); err != nil {
 			return err
 		}
 	}
 	serve(ctx)
 	return nil
+}
+
+// reauthenticate follows a wait, which may have outlasted the credential of the visit in ctx.
+func (s *Server) reauthenticate(ctx context.Context) error {
+	_, err := s.authenticate(ctx, ctx.Value(visitKey{}).(*visit).credential)
+	return err
 }
 
 // authenticate goes by all that any node has acknowledged, revocations included.
@@ -159,14 +173,27 @@ func (s *Server) authenticate(ctx context.Context, credential string) (identity.
 	return identity.Authenticate(ctx, s.Ledger, s.gate.issuer, credential)
 }
 
-// guard admits an HTTP request to o before its body is read.
+// guard admits an HTTP request to o, having read no more than the head of its body.
 func (s *Server) guard(o op) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
-		err := s.admit(ctx.Context(), bearer(ctx.Header("Authorization")), o, ctx.Param("id"), func(admitted context.Context) {
+		c := humaecho.UnwrapV4(ctx)
+		b, err := readHead(c.Request())
+		serve := func(admitted context.Context) {
+			if takes := ctx.Operation().RequestBody; takes != nil && takes.Content["application/json"] != nil {
+				if err = s.receiveJSON(admitted, b); err != nil {
+					s.refuse(admitted, err) // for the record
+					return
+				}
+			}
 			next(huma.WithContext(ctx, admitted))
-		})
+		}
+		if err == nil {
+			v := &visit{credential: bearer(ctx.Header("Authorization")), long: b.long()}
+			if refusal := s.admit(ctx.Context(), v, o, ctx.Param("id"), serve); refusal != nil {
+				err = refusal
+			}
+		}
 		if err != nil {
-			c := humaecho.UnwrapV4(ctx)
 			advise(c.Response().Header(), err)
 			s.echoProblem(err, c)
 		}

@@ -25,18 +25,26 @@ func knock(w *servertest.World, authorization, route string, body io.Reader) *ht
 	return reply
 }
 
-// occupy starts a request that has been admitted, and runs until release is called.
+// A heldReply is written only once it is released.
+type heldReply struct {
+	*httptest.ResponseRecorder
+	begun, released chan struct{}
+}
+
+func (h heldReply) WriteHeader(int) {
+	close(h.begun)
+	<-h.released
+}
+
+// occupy starts a request that keeps its place until release is called.
 func occupy(w *servertest.World, key, route string) (release func()) {
-	body, pipe := io.Pipe()
+	method, path, _ := strings.Cut(route, " ")
+	req, reply := httptest.NewRequest(method, path, nil), heldReply{httptest.NewRecorder(), make(chan struct{}), make(chan struct{})}
+	req.Header.Set("Authorization", "Bearer "+key)
 	var running sync.WaitGroup
-	running.Go(func() {
-		knock(w, "Bearer "+key, route, body)
-		_ = body.Close()
-	})
-	if _, err := pipe.Write([]byte("{")); err != nil {
-		w.T.Fatalf("%s was not admitted", route)
-	}
-	return func() { _ = pipe.Close(); running.Wait() }
+	running.Go(func() { w.ServeHTTP(reply, req) })
+	<-reply.begun
+	return func() { close(reply.released); running.Wait() }
 }
 
 // A stillClock moves only when it is told to.

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
@@ -62,7 +61,6 @@ func (s *Server) mountMCP(context.Context) error {
 		holder, err := s.authenticate(ctx.Context(), bearer(ctx.Header("Authorization")))
 		serve := func(ctx huma.Context) {
 			c := humaecho.UnwrapV4(ctx)
-			_ = ctx.SetReadDeadline(time.Now().Add(operation.BodyReadTimeout)) // a call in process has no connection
 			endpoints[holder.May(corpus.Write)]().ServeHTTP(c.Response(), c.Request())
 		}
 		if err != nil || !holder.May(corpus.Read) {
@@ -89,7 +87,7 @@ func addTool[I toolInput](s *Server, to *mcp.Server, scope corpus.Scope, t *mcp.
 		ctx, done := s.monitor.beginTool(ctx, t.Name, req.Params.Meta)
 		var text string
 		var problem *Problem
-		if err := s.admit(ctx, bearer(req.Extra.Header.Get("Authorization")), o, in.target(), func(ctx context.Context) {
+		if err := s.admit(ctx, &visit{credential: bearer(req.Extra.Header.Get("Authorization"))}, o, in.target(), func(ctx context.Context) {
 			var err error
 			defer func() {
 				if p := recover(); p != nil { // the SDK's goroutine is out of echo's reach

@@ -98,15 +98,14 @@ func transportProblem(status int, message string, causes ...error) *Problem {
 	switch status {
 	case http.StatusNotFound:
 		p = newProblem(corpus.NotFound, "there is no such route; /openapi.json lists them")
-	case http.StatusRequestEntityTooLarge:
-		p = newProblem(corpus.TooLarge, p.Detail)
-	case http.StatusMethodNotAllowed, http.StatusRequestTimeout:
+	case http.StatusMethodNotAllowed:
 		p.Title, p.Status = http.StatusText(status), status
 	}
 	return p
 }
 
 func init() {
+	huma.ValidateStrictCasing = true // or "Deny" would replace "deny"
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		return transportProblem(status, message, causes...)
 	}

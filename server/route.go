@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
@@ -36,7 +34,7 @@ func (o op) operation() huma.Operation {
 	method, path, _ := strings.Cut(o.pattern, " ")
 	operation := huma.Operation{
 		OperationID: o.id, Method: method, Path: path, Summary: o.summary,
-		MaxBodyBytes: corpus.MaxRequestBytes, BodyReadTimeout: 5 * time.Minute,
+		MaxBodyBytes: -1, BodyReadTimeout: -1, // guard and pace see to these
 	}
 	for _, scope := range o.scopes {
 		operation.Security = append(operation.Security, map[string][]string{"bearer": {string(scope)}})
@@ -72,7 +70,7 @@ func register[I, O any](s *Server, o op, handler func(context.Context, corpus.Ca
 func (s *Server) newAPI() {
 	s.echo = echo.New()
 	s.echo.HTTPErrorHandler = s.echoProblem
-	s.echo.Pre(tidyRequest)
+	s.echo.Pre(tidyRequest, s.pace)
 	s.echo.Use(s.observer(), middleware.RecoverWithConfig(middleware.RecoverConfig{LogErrorFunc: func(_ echo.Context, err error, stack []byte) error {
 		return errors.Join(err, errors.New(string(stack)))
 	}}), unescapeParams)
@@ -80,7 +78,7 @@ func (s *Server) newAPI() {
 	config := huma.DefaultConfig("dossier", Version)
 	config.CreateHooks, config.DocsPath, config.SchemasPath, config.OpenAPIPath = nil, "", "", ""
 	config.RejectUnknownQueryParameters = true
-	config.Formats = map[string]huma.Format{"application/json": strictJSON, "json": strictJSON}
+	config.Formats = map[string]huma.Format{"application/json": plainJSON, "json": plainJSON}
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
 	s.api = humaecho.NewV4(s.echo, config)
@@ -102,19 +100,14 @@ func schemaName(t reflect.Type, hint string) string {
 	return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 }
 
-// strictJSON refuses bytes that are not UTF-8, which encoding/json would replace.
-var strictJSON = huma.Format{
+// plainJSON leaves the angle brackets of a context unescaped.
+var plainJSON = huma.Format{
 	Marshal: func(w io.Writer, v any) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(v)
 	},
-	Unmarshal: func(data []byte, v any) error {
-		if !utf8.Valid(data) {
-			return errors.New("the body is not UTF-8")
-		}
-		return json.Unmarshal(data, v)
-	},
+	Unmarshal: json.Unmarshal,
 }
 
 // tidyRequest routes on the escaped path, where an id's slashes are not

@@ -129,7 +129,7 @@ var meanings = map[corpus.Code]string{
 	corpus.LedgerUnavailable:   "The database failed, or cannot be reached.",
 	corpus.IssuerUnavailable:   "The OpenID Connect issuer cannot be reached.",
 	corpus.QdrantUnavailable:   "Qdrant cannot be reached.",
-	"cancelled":                "The client gave up.",
+	"cancelled":                "The client gave up, or stalled while it sent.",
 	"internal_error":           "A fault in dossier. Its log has the cause.",
 }
 
