@@ -7,7 +7,7 @@ NAME     = dossier-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 STAGE    = dist/$(NAME)
 LIB      = $(DESTDIR)$(PREFIX)/libexec/dossier
 
-.PHONY: build run test test-cluster install uninstall dist stage
+.PHONY: build run test test-cluster install uninstall dist stage bench
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/dossier ./cmd/dossier
@@ -62,3 +62,19 @@ dist/runtime: embed/onnx/runtime.go
 	mkdir -p $@.part
 	go run ./embed/onnx/unpack $@.part
 	mv $@.part $@
+
+# dossier and its peers, side by side. bench/peers/README.md has the method and the ARGS.
+WORK ?= bench/work
+
+bench: $(WORK)/venv/installed $(WORK)/pg/bin/postgres
+	go build -ldflags '$(LDFLAGS)' -o "$(WORK)/bin/" ./cmd/dossier ./bench/peers/drive
+	"$(WORK)/venv/bin/python" -m bench.peers --work "$(WORK)" $(ARGS)
+
+# The empty go.mod keeps ./... out of the folder.
+$(WORK)/venv/installed: bench/peers/requirements.txt
+	python3 -m venv "$(WORK)/venv"
+	"$(WORK)/venv/bin/pip" install --quiet --disable-pip-version-check -r $<
+	touch "$(WORK)/go.mod" $@
+
+$(WORK)/pg/bin/postgres:
+	micromamba create --yes --quiet --prefix "$(abspath $(WORK))/pg" --override-channels -c conda-forge postgresql=18.6 pgvector=0.8.1
