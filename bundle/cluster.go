@@ -41,23 +41,27 @@ type member struct {
 // have their own goroutine, so that a long chore does not pass for death.
 func (s *Set) join(ctx context.Context) {
 	m := &member{Set: s}
-	every := func(chore func()) {
+	every := func(chore func() (wait time.Duration)) {
 		s.stopped.Go(func() {
-			for ticks := time.Tick(pulse); ctx.Err() == nil; {
-				chore()
+			for ctx.Err() == nil {
 				select {
 				case <-ctx.Done():
-				case <-ticks:
+				case <-time.After(chore()):
 				}
 			}
 		})
 	}
-	every(func() { _ = s.ledger.Report(m.report()) }) // the ledger logs what is wrong with Postgres
-	every(func() {
+	every(func() time.Duration {
+		_ = s.ledger.Report(m.report()) // the ledger logs what is wrong with Postgres
+		return pulse
+	})
+	every(func() time.Duration {
 		err := errors.Join(m.rearrange(), m.purge(ctx), m.warm(ctx))
-		if old := m.cause.Swap(&err); err != nil && ctx.Err() == nil && (old == nil || *old == nil) {
-			s.options.Log.Error("this node cannot keep up with the others; retrying", "cause", err)
+		if m.cause.Store(&err); err == nil || ctx.Err() != nil {
+			return pulse
 		}
+		s.options.Log.Error("this node cannot keep up with the others; retrying", "cause", err)
+		return 20 * pulse
 	})
 }
 

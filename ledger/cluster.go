@@ -42,7 +42,7 @@ const (
 )
 
 var errDiverged = corpus.LedgerUnavailable.Errorf(
-	"Postgres has lost or replaced entries that this node had seen, as after a restore or a failover to a standby that lagged; repeat any lost revocations, and restart the node")
+	"Postgres has lost or replaced rows that this node had seen, as after a restore or a failover to a standby that lagged; repeat any lost revocations, and restart the node")
 
 // Shared reports whether other nodes may have the ledger open.
 func (s *Store) Shared() bool { return s.cluster != nil }
@@ -65,7 +65,7 @@ func (l *Ledger) check() error {
 	if l.cluster.diverged.Load() {
 		return errDiverged
 	}
-	before := l.head.Load()
+	before, records := l.head.Load(), l.LastRecord()
 	end, err := first(l.cluster.checker, func(e *ends) []any { return []any{&e.entry, &e.digest, &e.record, &e.recorded} }, `
 		SELECT coalesce(e.seq, 0), e.digest, coalesce(r.seq, 0), coalesce(r.recorded, 0)
 		FROM (SELECT seq, digest FROM entries ORDER BY seq DESC LIMIT 1) e
@@ -75,7 +75,7 @@ func (l *Ledger) check() error {
 	} else if end == nil {
 		end = new(ends)
 	}
-	if seq := corpus.Seq(end.entry); seq < before.seq() || seq == before.seq() && !bytes.Equal(end.digest, before.digest) {
+	if seq := corpus.Seq(end.entry); seq < before.seq() || end.record < records || seq == before.seq() && !bytes.Equal(end.digest, before.digest) {
 		return l.cluster.diverge()
 	}
 	// Whoever has the fold meanwhile may get there first, and then keep it for long.

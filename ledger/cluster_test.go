@@ -39,7 +39,7 @@ func TestPostgresNodes(t *testing.T) {
 		"record nothing that is erased": recordNothingErased,
 		"record beside a large write":   recordBesideALargeWrite,
 		"refuse while cut off":          refuseWhileCutOff,
-		"notice lost entries":           noticeLostEntries,
+		"notice lost rows":              noticeLostRows,
 		"pass a job on":                 passAJobOn,
 		"keep to their own ledger":      keepToTheirOwnLedger,
 	} {
@@ -161,7 +161,7 @@ func refuseWhileCutOff(t *testing.T, server *ledgertest.Server, url string) {
 	eventually(t, "recovery", func() bool { return l.Head() == 1 })
 }
 
-func noticeLostEntries(t *testing.T, _ *ledgertest.Server, url string) {
+func noticeLostRows(t *testing.T, _ *ledgertest.Server, url string) {
 	check(t, write(deaf(t, url), "a", "text"))
 	for replacements := range 3 {
 		l := deaf(t, url)
@@ -173,6 +173,11 @@ func noticeLostEntries(t *testing.T, _ *ledgertest.Server, url string) {
 		if read, wrote := l.Sync(), write(l, "c", "text"); !errors.Is(read, errDiverged) || !errors.Is(wrote, errDiverged) {
 			t.Errorf("after %d other entries: %v and %v", replacements, read, wrote)
 		}
+	}
+	l := deaf(t, url)
+	must(l.Append("t", "test", 1, nil))
+	if ledgertest.Exec(t, url, "DELETE FROM records"); !errors.Is(l.Sync(), errDiverged) {
+		t.Error("a lost record is not noticed")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"sync"
 	"time"
 
@@ -70,7 +69,7 @@ func (l *Ledger) claim(ctx context.Context, job string) (*Claim, error) {
 	sum := sha256.Sum256([]byte(job))
 	key, s := int64(binary.BigEndian.Uint64(sum[:])), &l.cluster.session
 	var won bool
-	life, err := s.call(nil, &won, "SELECT pg_try_advisory_lock($1)", key)
+	life, err := s.call(ctx, &won, "SELECT pg_try_advisory_lock($1)", key)
 	if !won {
 		free()
 		return nil, err
@@ -103,17 +102,16 @@ type session struct {
 
 const lease = "10s"
 
-var errSessionOver = errors.New("the session is over")
-
 // call runs a statement that gives one value, and returns the life of the
-// session that ran it. If within is not nil, it is the only one that may.
+// session that ran it. It runs nothing once within has ended, but does not cut
+// a statement short for that, which would end the session.
 func (s *session) call(within context.Context, into any, statement string, args ...any) (life context.Context, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if within != nil && within.Err() != nil {
-		return nil, errSessionOver
+	if err := within.Err(); err != nil {
+		return nil, err
 	}
 	if s.conn == nil {
 		config := s.config.Copy()
@@ -133,7 +131,7 @@ func (s *session) call(within context.Context, into any, statement string, args 
 // keep keeps the session alive until ctx ends.
 func (s *session) keep(ctx context.Context) {
 	for sleep(ctx, pulse) {
-		_, _ = s.call(nil, nil, "SELECT 1") // a failure ends the claims
+		_, _ = s.call(ctx, nil, "SELECT 1") // a failure ends the claims
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (l *Ledger) Node() string {
 
 // Report tells the other nodes of a shared ledger how this one stands.
 func (l *Ledger) Report(r Report) error {
-	_, err := l.cluster.session.call(nil, nil, `INSERT INTO nodes VALUES ($1, now(), $2)
+	_, err := l.cluster.session.call(context.Background(), nil, `INSERT INTO nodes VALUES ($1, now(), $2)
 		ON CONFLICT (name) DO UPDATE SET seen = excluded.seen, report = excluded.report RETURNING 1`, l.Node(), must(encoding.Marshal(r)))
 	return err
 }

@@ -39,7 +39,7 @@ func New(t testing.TB) *Server {
 		t.Skip("set DOSSIER_TEST_POSTGRES, or run make test-cluster")
 	}
 	var err error
-	s.dir, err = os.MkdirTemp("", "dossier-postgres-") // another user could not enter t.TempDir
+	s.dir, err = os.MkdirTemp("", "dossier-postgres-") //nolint:usetesting // another user could not enter t.TempDir
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(s.dir)) })
 	if os.Getuid() == 0 {
