@@ -1,8 +1,8 @@
 package audit
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -50,7 +50,7 @@ func (a *Auditor) Erase(ctx context.Context, c corpus.Caller, s Subject) (*Recei
 	id, fresh := r.ID, r.Completed == nil
 	if fresh {
 		if r, err = a.purge(claim, *r); err != nil {
-			return nil, fmt.Errorf("erasure %s is on record and will be finished in the background, but: %w", id, err)
+			return nil, cmp.Or(corpus.CodeOf(err), corpus.LedgerUnavailable).Errorf("erasure %s is on record and will be finished in the background, but: %w", id, err)
 		}
 	}
 	return a.withNodes(fresh, r)[0], nil

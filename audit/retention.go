@@ -134,7 +134,7 @@ func (p *pass) expireRecords(ctx context.Context) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 func (p *pass) remove(records []int64, mentions []ledger.Mention) error {
@@ -196,7 +196,7 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 					p.expireHistory(tx, tx.History(h.Tenant, h.ID), then)
 				}
 			}
-			return ctx.Err() // once the claim is lost, a hold may have been placed
+			return context.Cause(ctx) // once the claim is lost, a hold may have been placed
 		})
 		if err != nil {
 			return err

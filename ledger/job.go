@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/dossier/dossier/corpus"
 )
 
 // A Claim is the right to do a job that one goroutine of one node may do at a
@@ -74,11 +76,13 @@ func (l *Ledger) claim(ctx context.Context, job string) (*Claim, error) {
 		free()
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	forget := context.AfterFunc(life, cancel)
+	ctx, cancel := context.WithCancelCause(ctx)
+	forget := context.AfterFunc(life, func() {
+		cancel(corpus.LedgerUnavailable.Errorf("this node lost its connection to Postgres meanwhile; retry shortly"))
+	})
 	c := &Claim{ctx, func() {
-		cancel()
 		forget()
+		cancel(nil)
 		_, _ = s.call(life, nil, "SELECT pg_advisory_unlock($1)", key) // a failure ends the session, and so the lock
 		free()
 	}}
