@@ -53,6 +53,14 @@ func (x *Index) Flush(ctx context.Context) error {
 // Purge rewrites the segments that hold revisions which the ledger has erased.
 // When it returns, no file of the index has anything of them.
 func (x *Index) Purge(ctx context.Context) error {
+	err := x.purge(ctx)
+	if err != nil && ctx.Err() == nil {
+		return corpus.IndexBehind.Errorf("the index cannot be written: %w", err)
+	}
+	return err
+}
+
+func (x *Index) purge(ctx context.Context) error {
 	if err := x.Flush(ctx); err != nil {
 		return err
 	}

@@ -94,8 +94,9 @@ func TestOverload(t *testing.T) {
 		if !o.revoke() {
 			t.Error("a revocation failed", o.failures)
 		}
+		took := time.Since(began)
 		memory = append(memory, o.gauge("process_resident_memory_bytes")/(1<<20))
-		t.Logf("%.0f MB, %.0f goroutines; a key made and revoked in %v", memory[part], o.gauge("go_goroutines"), time.Since(began))
+		t.Logf("a key made and revoked in %v; %.0f MB, with a heap goal of %.0f; %.0f goroutines", took, memory[part], o.gauge("go_memstats_next_gc_bytes")/(1<<20), o.gauge("go_goroutines"))
 	}
 	requests.Wait()
 	slices.Sort(latencies)
