@@ -159,10 +159,11 @@ type counted struct {
 	tokens int
 }
 
-// measure counts text as a frame would show it, without white space at its end.
+// shown returns text as a frame would show it, without white space at its end.
+func shown(text string) string { return strings.TrimRightFunc(text, unicode.IsSpace) }
+
 func (p *plan) measure(text string) counted {
-	text = strings.TrimRightFunc(text, unicode.IsSpace)
-	return counted{text, p.Counter.Count(text)}
+	return counted{shown(text), p.Counter.Count(shown(text))}
 }
 
 // cost estimates the tokens that c takes once it is escaped.

@@ -108,7 +108,10 @@ func WordingOf(title string, piece *Piece) Wording {
 }
 
 func (p *plan) newPick(piece *Piece, rank int) *pick {
-	own := p.measure(piece.Text)
+	own := counted{shown(piece.Text), piece.Tokens}
+	if own.tokens == 0 || p.Counter.Name() != DefaultTokenizer {
+		own = p.measure(piece.Text)
+	}
 	return &pick{Piece: piece, rank: rank, own: own, tokens: p.measure(piece.LeadText).cost() + own.cost()}
 }
 

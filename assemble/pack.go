@@ -32,6 +32,14 @@ type Piece struct {
 	corpus.Chunk
 	Text     string // the bytes of Span
 	LeadText string // the bytes of Lead
+	Tokens   int    // what Precount gave for Text, or 0
+}
+
+// Precount counts a piece's text ahead of any request, in the default tokenizer.
+// That is most of the work of packing.
+func Precount(text string) int {
+	counter, _ := Tokenizer(DefaultTokenizer) // it is part of the binary
+	return counter.Count(shown(text))
 }
 
 // A Candidate is a chunk that the search proposes.

@@ -42,7 +42,7 @@ func (w *world) addChunks(passage corpus.Passage, text string, chunks []corpus.C
 	w.texts = append(w.texts, text)
 	var all []Candidate
 	for n, c := range chunks {
-		all = append(all, Candidate{Piece{c, c.Of(text), c.Lead.Of(text)}, corpus.Seq(len(w.texts)), n, passage})
+		all = append(all, Candidate{Piece{c, c.Of(text), c.Lead.Of(text), n % 2 * Precount(c.Of(text))}, corpus.Seq(len(w.texts)), n, passage})
 	}
 	w.chunks = append(w.chunks, all)
 	return all

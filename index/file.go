@@ -133,11 +133,11 @@ func openSegment(dir string, desc *file, dims int) (*segment, error) {
 	runtime.AddCleanup(seg, func(m mmap.MMap) { _, _ = m.Unmap(), terms.Close() }, mapped)
 
 	rest := []byte(mapped)
-	if !(take(&rest, &seg.entries, desc.Runs) && take(&rest, &seg.ends, desc.Runs) && take(&rest, &seg.order, desc.Runs) &&
+	whole := take(&rest, &seg.entries, desc.Runs) && take(&rest, &seg.ends, desc.Runs) && take(&rest, &seg.order, desc.Runs) &&
 		take(&rest, &seg.lengths, desc.Rows) && take(&rest, &seg.dates, desc.Rows) &&
 		take(&rest, &seg.scales, desc.Rows) && take(&rest, &seg.offsets, desc.Rows) &&
-		take(&rest, &seg.sketches, vec.SketchSize(dims, desc.Rows)) && take(&rest, &seg.codes, vec.Stride(dims)*desc.Rows)) ||
-		seg.offsets[desc.Rows-1] != uint64(len(rest)) || int(seg.ends[desc.Runs-1]) != desc.Rows {
+		take(&rest, &seg.sketches, vec.SketchSize(dims, desc.Rows)) && take(&rest, &seg.codes, vec.Stride(dims)*desc.Rows)
+	if !whole || seg.offsets[desc.Rows-1] != uint64(len(rest)) || int(seg.ends[desc.Runs-1]) != desc.Rows {
 		return nil, fmt.Errorf("segment %s is %w", desc.Name, errDamaged)
 	}
 	seg.pieces = rest

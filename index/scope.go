@@ -3,6 +3,7 @@ package index
 import (
 	"runtime"
 
+	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/freshness"
@@ -101,7 +102,7 @@ func (s *Scope) Chunk(row Row) (Chunk, bool) {
 }
 
 // Piece returns c's place in its revision, and its text.
-func (c Chunk) Piece() Piece {
+func (c Chunk) Piece() assemble.Piece {
 	defer runtime.KeepAlive(c.scope)
 	p, row := c.scope.locate(c.row)
 	return p.piece(row)

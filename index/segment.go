@@ -7,6 +7,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/index/vec"
 )
@@ -78,18 +79,12 @@ func (c *columns) find(entry corpus.Seq) (int, bool) {
 	return int(c.order[i]), true
 }
 
-// A Piece is a chunk with its text.
-type Piece struct {
-	corpus.Chunk
-	Text     string // the bytes of Span
-	LeadText string // the bytes of Lead
-}
-
-// storedPiece is a Piece in the pieces column. Its text is there so that a
+// storedPiece is an assemble.Piece in the pieces column. Its text is there so that a
 // request reads nothing from the ledger's database.
 type storedPiece struct {
 	_                      struct{} `cbor:",toarray"`
 	Start, LeadStart, Page int
+	Tokens                 int
 	Headings               []string
 	Text, LeadText         string
 }
@@ -99,6 +94,7 @@ var pieceDecoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode() /
 func encodePiece(c corpus.Chunk, text string) []byte {
 	encoded, _ := cbor.Marshal(storedPiece{ // integers and strings always encode
 		Start: c.Start, LeadStart: c.Lead.Start, Page: c.Page, Headings: c.Headings, Text: c.Of(text), LeadText: c.Lead.Of(text),
+		Tokens: assemble.Precount(c.Of(text)),
 	})
 	return encoded
 }
@@ -110,18 +106,18 @@ func (c *columns) encodedPiece(row uint32) []byte {
 	return c.pieces[c.offsets[row-1]:c.offsets[row]]
 }
 
-func (c *columns) piece(row uint32) Piece {
+func (c *columns) piece(row uint32) assemble.Piece {
 	var p storedPiece
 	if err := pieceDecoding.Unmarshal(c.encodedPiece(row), &p); err != nil {
 		panic(err) // the file's checksum held
 	}
-	return Piece{
+	return assemble.Piece{
 		Chunk: corpus.Chunk{
 			Span:     corpus.Span{Start: p.Start, End: p.Start + len(p.Text)},
 			Lead:     corpus.Span{Start: p.LeadStart, End: p.LeadStart + len(p.LeadText)},
 			Headings: p.Headings, Page: p.Page,
 		},
-		Text: p.Text, LeadText: p.LeadText,
+		Text: p.Text, LeadText: p.LeadText, Tokens: p.Tokens,
 	}
 }
 

@@ -45,7 +45,7 @@ type candidate struct {
 
 func (c *candidate) piece() *assemble.Piece {
 	if c.decoded == nil {
-		c.decoded = new(assemble.Piece(c.chunk.Piece()))
+		c.decoded = new(c.chunk.Piece())
 	}
 	return c.decoded
 }

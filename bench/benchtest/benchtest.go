@@ -50,19 +50,19 @@ func Load(tb testing.TB) *Corpus {
 		tb.Skip("set DOSSIER_BENCH_CORPUS to a folder that bench/debian.py has written")
 	}
 	e := embedtest.Open(tb)
-	passages, err := read(filepath.Join(dir, "corpus"), e)
+	passages, err := Read(filepath.Join(dir, "corpus"), e)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	queries, err := read(filepath.Join(dir, "queries"), e)
+	queries, err := Read(filepath.Join(dir, "queries"), e)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return &Corpus{passages, queries}
 }
 
-// read reads NAME.jsonl, and its vectors from NAME.f32, which it makes if need be.
-func read(name string, e embed.Embedder) (texts []Text, err error) {
+// Read reads NAME.jsonl, and its vectors from NAME.f32, which it makes if need be.
+func Read(name string, e embed.Embedder) (texts []Text, err error) {
 	f, err := os.Open(name + ".jsonl")
 	if err != nil {
 		return nil, err
@@ -122,10 +122,7 @@ func (c *Corpus) Document(i int) corpus.Document {
 // their stored vectors; queries and any other text go through the model.
 func (c *Corpus) World(tb testing.TB, n int, edit func(i int, d *corpus.Document), options ...func(*server.Config)) *servertest.World {
 	tb.Helper()
-	e := stored{embedtest.Open(tb), make(map[string][]float32, len(c.Passages))}
-	for _, p := range c.Passages {
-		e.vectors[p.input()] = p.Vector
-	}
+	e := c.Stored(embedtest.Open(tb))
 	w := servertest.New(tb, append([]func(*server.Config){func(config *server.Config) {
 		other := config.OpenModel
 		config.OpenModel = func(ctx context.Context, m corpus.Model) (embed.Embedder, error) {
@@ -152,6 +149,16 @@ func (c *Corpus) World(tb testing.TB, n int, edit func(i int, d *corpus.Document
 		tb.Fatal(err)
 	}
 	return w
+}
+
+// Stored returns an embedder that gives c's passages their stored vectors, and
+// leaves any other text to e.
+func (c *Corpus) Stored(e embed.Embedder) embed.Embedder {
+	s := stored{e, make(map[string][]float32, len(c.Passages))}
+	for _, p := range c.Passages {
+		s.vectors[p.input()] = p.Vector
+	}
+	return s
 }
 
 // stored is an embedder that remembers the vectors of the corpus.
