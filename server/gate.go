@@ -181,7 +181,7 @@ func (s *Server) guard(o op) func(huma.Context, func(huma.Context)) {
 		serve := func(admitted context.Context) {
 			if takes := ctx.Operation().RequestBody; takes != nil && takes.Content["application/json"] != nil {
 				if err = s.receiveJSON(admitted, b); err != nil {
-					s.refuse(admitted, err) // for the record
+					_ = s.refuse(admitted, err) // for the record
 					return
 				}
 			}

@@ -63,7 +63,7 @@ func (h halted) resume() halted {
 
 func (h halted) expect(status int) {
 	h.t.Helper()
-	reply, err := http.ReadResponse(bufio.NewReader(h), nil)
+	reply, err := http.ReadResponse(bufio.NewReader(h), nil) //nolint:bodyclose // closing would read it
 	if err != nil {
 		h.t.Fatal(err)
 	} else if reply.StatusCode != status {

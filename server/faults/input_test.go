@@ -117,8 +117,8 @@ func TestOddValuesInEveryField(t *testing.T) {
 		var page server.ManifestPage
 		w.Do("GET /manifests?limit=1000", nil, &page)
 		for _, m := range page.Manifests {
-			send(w, "GET /manifests/"+m.ID, "")
-			send(w, "POST /manifests/"+m.ID+"/replay", "")
+			_ = send(w, "GET /manifests/"+m.ID, "")
+			_ = send(w, "POST /manifests/"+m.ID+"/replay", "")
 		}
 		verify(w)
 		w.Restart()
@@ -141,7 +141,7 @@ func TestOddNamesInPaths(t *testing.T) {
 			if item.Get != nil {
 				for _, p := range item.Get.Parameters {
 					if p.In == "query" {
-						send(w, "GET "+strings.ReplaceAll(path, "{id}", "..")+"?"+p.Name+"="+url.QueryEscape(name), "")
+						_ = send(w, "GET "+strings.ReplaceAll(path, "{id}", "..")+"?"+p.Name+"="+url.QueryEscape(name), "")
 					}
 				}
 			}
@@ -149,7 +149,7 @@ func TestOddNamesInPaths(t *testing.T) {
 				id := url.PathEscape(prefix + name)
 				if filled := strings.NewReplacer("{id}", id, "{name}", id, "{principal}", id).Replace(path); filled != path {
 					for _, method := range []string{"GET ", "PUT ", "POST ", "DELETE "} {
-						send(w, method+filled, "{}")
+						_ = send(w, method+filled, "{}")
 					}
 				}
 			}
