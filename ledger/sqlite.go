@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/mattn/go-sqlite3"
@@ -155,6 +156,9 @@ func formatOf(db sqlQuerier) (format int, _ error) {
 }
 
 func errUnreadable(cause error) error {
+	if e, ok := errors.AsType[sqlite3.Error](cause); ok && (e.Code == sqlite3.ErrFull || e.SystemErrno == syscall.ENOSPC) {
+		return unavailable(cause) // a full disk is no damage
+	}
 	return fmt.Errorf("cannot be read; if it is damaged, restore a backup: %w", cause)
 }
 
