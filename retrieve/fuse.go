@@ -15,6 +15,7 @@ const (
 	recentCandidates = 4      // chunks that each leg adds for being the newest near its top
 	heldCandidates   = 4      // chunks that the agent holds, kept so that the manifest accounts for them
 	copies           = 2      // candidates with one wording
+	mostTied         = 2000   // chunks of one score that are read; so many can only be copies
 	deepest          = 10_000 // a depth past which no search looks for more wordings
 
 	pull = 0.8 // the most of its gap to the leader that a chunk closes by resembling it
@@ -86,7 +87,7 @@ func fuse(p *Plan, scope *index.Scope, found index.Result) []*candidate {
 		}
 		if len(tied) > 0 && (i == 0 || keys[i-1]>>32 != key>>32) {
 			order(tied)
-			for _, c := range tied {
+			for _, c := range tied[:min(len(tied), mostTied)] {
 				list.offer(c)
 			}
 			tied = tied[:0]
