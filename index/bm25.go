@@ -55,34 +55,34 @@ func weigh(terms []analyze.Term, stats corpus.Statistics) []float32 {
 	return weights
 }
 
-// scoreBM25 returns the score of every row of s, or nil if there are no terms:
+// scoreBM25 sets w.scores for every row of s that has a term, and lists those rows
+// in w.matched. A row's score is
 //
 //	the sum over terms of weight · count · (k1+1) / (count + k1 · (1 - b + b · length/average))
 //
 // Each row's sum is taken in the order of the terms, and the conversions keep
 // multiplications from being fused, so a score is the same bits everywhere.
-func (s *Scope) scoreBM25(lists [][][]posting, weights []float32, stats corpus.Statistics, q Query, w *workspace) []float32 {
-	if len(weights) == 0 {
-		return nil
-	}
+func (s *Scope) scoreBM25(lists [][][]posting, weights []float32, stats corpus.Statistics, q Query, w *workspace) {
 	last := s.parts[len(s.parts)-1]
-	size := int(last.base) + last.rows()
-	w.scores = slices.Grow(w.scores[:0], size)[:size]
-	clear(w.scores)
-
+	if size := int(last.base) + last.rows(); len(w.scores) < size {
+		w.scores = make([]float32, size+size/8)
+	}
 	fixed := float32(q.K1 * (1 - q.B))
 	perTerm := q.K1 * q.B * float32(float64(stats.Chunks)/float64(max(stats.Length, 1)))
 	for i, p := range s.parts {
 		scores, lengths := w.scores[p.base:], p.lengths
 		for t, list := range lists[i] {
-			weight := weights[t] * (q.K1 + 1)
+			weight, n := weights[t]*(q.K1+1), len(w.matched)
+			matched := slices.Grow(w.matched, len(list))[:n+len(list)]
 			for _, at := range list {
-				count := float32(at.count)
-				scores[at.row] += weight * count / (count + fixed + float32(perTerm*float32(lengths[at.row])))
+				count, sum := float32(at.count), scores[at.row]
+				scores[at.row] = sum + weight*count/(count+fixed+float32(perTerm*float32(lengths[at.row])))
+				matched[n] = p.base + at.row
+				n += int((uint64(math.Float32bits(sum)) - 1) >> 63) // 1 if the sum was 0, with no branch
 			}
+			w.matched = matched[:n]
 		}
 	}
-	return w.scores
 }
 
 // exact returns the weight of the exact terms that row has.

@@ -61,8 +61,7 @@ type Search struct {
 	work         *workspace
 	result       Result
 	lists        [][][]posting
-	scores       []float32 // by row, or nil without terms
-	rows, recent []uint32  // the lexical leg's candidates
+	rows, recent []uint32 // the lexical leg's candidates
 }
 
 // Begin runs the lexical leg of q.
@@ -77,9 +76,13 @@ func (s *Scope) Begin(q Query) (*Search, error) {
 		stats = *q.Stats
 	}
 	b := &Search{scope: s, query: q, work: w, lists: lists, result: Result{Stats: stats, Weights: weigh(q.Terms, stats)}}
-	if s.count > 0 {
-		b.scores = s.scoreBM25(lists, b.result.Weights, stats, q, w)
-		b.rows, b.recent = s.choose(q, b.scores, math.SmallestNonzeroFloat32, func(i int) Row { return Row(i) })
+	if s.count > 0 && len(q.Terms) > 0 {
+		s.scoreBM25(lists, b.result.Weights, stats, q, w)
+		w.leg = w.leg[:0]
+		for _, row := range w.matched {
+			w.leg = append(w.leg, w.scores[row])
+		}
+		b.rows, b.recent = s.choose(q, w.matched, w.leg)
 	}
 	return b, nil
 }
@@ -89,14 +92,14 @@ func (s *Scope) Begin(q Query) (*Search, error) {
 func (b *Search) Finish(vector vec.Query, among Shortlist) Result {
 	s, q, w, result, rows, recent := b.scope, b.query, b.work, b.result, b.rows, b.recent
 	defer runtime.KeepAlive(s)
-	defer workspaces.Put(w)
+	defer w.release()
 	if vector != nil {
 		near := s.listed(among)
 		if len(among) == 0 {
 			near = s.scan(vector, q.Depth, w)
 		}
-		w.cosines = s.cosines(vector, near, w.cosines)
-		nearest, newest := s.choose(q, w.cosines, -math.MaxFloat32, func(i int) Row { return Row(near[i]) })
+		w.leg = s.cosines(vector, near, w.leg)
+		nearest, newest := s.choose(q, near, w.leg)
 		rows, recent = append(rows, nearest...), append(recent, newest...)
 	}
 	rows = append(rows, recent...)
@@ -105,31 +108,31 @@ func (b *Search) Finish(vector vec.Query, among Shortlist) Result {
 	rows = slices.Compact(rows)
 
 	if vector != nil {
-		w.cosines = s.cosines(vector, rows, w.cosines)
+		w.leg = s.cosines(vector, rows, w.leg)
 	}
 	result.Hits = make([]Hit, len(rows))
 	for i, row := range rows {
 		hit := &result.Hits[i]
 		hit.Row = Row(row)
 		_, hit.Recent = slices.BinarySearch(recent, row)
-		if b.scores != nil {
-			hit.BM25 = b.scores[row]
+		if len(w.matched) > 0 {
+			hit.BM25 = w.scores[row]
 			hit.Exact = s.exact(hit.Row, q.Terms, b.lists, result.Weights)
 		}
 		if vector != nil {
-			hit.Cosine = w.cosines[i]
+			hit.Cosine = w.leg[i]
 		}
 	}
 	return result
 }
 
-// choose returns one leg's candidates: the rows with the best scores from least
-// up, and the newest of those that come near the very best.
-func (s *Scope) choose(q Query, scores []float32, least float32, rowOf func(i int) Row) (top, recent []uint32) {
-	leaders := newBest(q.Depth, least)
+// choose returns one leg's candidates: the rows with the best scores, and
+// the newest of those that come near the very best.
+func (s *Scope) choose(q Query, rows []uint32, scores []float32) (top, recent []uint32) {
+	leaders := newBest[float32](q.Depth, -math.MaxFloat32)
 	for i, score := range scores {
 		if score >= leaders.least {
-			leaders.offer(score, rowOf(i))
+			leaders.offer(score, Row(rows[i]))
 		}
 	}
 	var highest float32
@@ -156,7 +159,7 @@ func (s *Scope) choose(q Query, scores []float32, least float32, rowOf func(i in
 	} else {
 		for i, score := range scores {
 			if score >= near {
-				consider(score, rowOf(i))
+				consider(score, Row(rows[i]))
 			}
 		}
 	}
@@ -169,9 +172,18 @@ func (s *Scope) choose(q Query, scores []float32, least float32, rowOf func(i in
 // A workspace is the memory of one search, kept for the next.
 type workspace struct {
 	postings []posting
-	scores   []float32
+	scores   []float32 // BM25 by row: 0 but for those in matched, so a search never visits them all
+	matched  []uint32
 	rows     []uint32
-	cosines  []float32
+	leg      []float32 // the scores of some list of rows
+}
+
+func (w *workspace) release() {
+	for _, row := range w.matched {
+		w.scores[row] = 0
+	}
+	w.matched = w.matched[:0]
+	workspaces.Put(w)
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

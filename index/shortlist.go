@@ -50,7 +50,7 @@ func (s *Scope) Shortlist(ctx context.Context, q vec.Query, depth int) (Shortlis
 	}
 	defer runtime.KeepAlive(s)
 	w := workspaces.Get().(*workspace)
-	defer workspaces.Put(w)
+	defer w.release()
 
 	keep := 2 * depth
 	rows, err := s.propose(ctx, q, keep)
@@ -60,9 +60,9 @@ func (s *Scope) Shortlist(ctx context.Context, q vec.Query, depth int) (Shortlis
 		rows = s.scan(q, depth, w)
 	}
 	// Only the best go on, so that it does not show which of them the node found.
-	w.cosines = s.cosines(q, rows, w.cosines)
+	w.leg = s.cosines(q, rows, w.leg)
 	nearest := newBest[float32](keep, -math.MaxFloat32)
-	for i, cosine := range w.cosines {
+	for i, cosine := range w.leg {
 		if cosine >= nearest.least {
 			nearest.offer(cosine, Row(rows[i]))
 		}
