@@ -42,7 +42,7 @@ func (a *Auditor) Manifest(c corpus.Caller, id string) (*Account, error) {
 		}
 		return a.ownAccount(c, m)
 	}
-	_, m, err := a.consultManifest(c, "show", id)
+	m, err := a.consultManifest(c, "show", id)
 	if err != nil {
 		return nil, err
 	}

@@ -106,13 +106,12 @@ func (a *Auditor) consult(c corpus.Caller, action, id string) (*ledger.Record, e
 }
 
 // consultManifest is consult for a manifest that must not have expired.
-func (a *Auditor) consultManifest(c corpus.Caller, action, id string) (*ledger.Record, *corpus.Manifest, error) {
+func (a *Auditor) consultManifest(c corpus.Caller, action, id string) (*corpus.Manifest, error) {
 	r, err := a.consult(c, action, id)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	m, err := r.Manifest()
-	return r, m, err
+	return r.Manifest()
 }
 
 var errMalformed = errors.New("it is malformed")

@@ -30,7 +30,7 @@ type Change struct {
 // today. The auditor must be cleared for both answers. Today's goes to no agent,
 // so it has no manifest.
 func (a *Auditor) Diff(ctx context.Context, c corpus.Caller, id string) (*Diff, error) {
-	_, then, err := a.consultManifest(c, "diff", id)
+	then, err := a.consultManifest(c, "diff", id)
 	if err != nil {
 		return nil, err
 	}

@@ -88,9 +88,4 @@ func columns(table string) (left, right []string) {
 }
 
 // cosine is for vectors of unit length.
-func cosine(a, b []float32) (sum float32) {
-	for i, x := range a {
-		sum += x * b[i]
-	}
-	return sum
-}
+func cosine(a, b []float32) float32 { return float32(embed.Dot(a, b)) }

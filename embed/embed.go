@@ -123,7 +123,7 @@ func digest(parts ...any) string {
 
 // unit returns the first n dimensions of v, scaled to length one.
 func unit(v []float32, n int) ([]float32, error) {
-	length := math.Sqrt(dot(v[:n], v[:n]))
+	length := math.Sqrt(Dot(v[:n], v[:n]))
 	if !(length > 0) || math.IsInf(length, 0) {
 		return nil, errors.New("it returned a vector that is zero or not finite")
 	}
@@ -134,7 +134,8 @@ func unit(v []float32, n int) ([]float32, error) {
 	return out, nil
 }
 
-func dot(a, b []float32) (sum float64) {
+// Dot returns the dot product, which for unit vectors is their cosine.
+func Dot(a, b []float32) (sum float64) {
 	for i := range a {
 		sum += float64(a[i]) * float64(b[i])
 	}

@@ -109,8 +109,8 @@ func (g golden) check(t *testing.T, e Embedder, least float64) {
 	t.Helper()
 	got := append([][]float32{must(e.Query(t.Context(), g.Query))}, must(e.Passages(t.Context(), g.Passages))...)
 	for i, want := range g.Vectors {
-		cosine := dot(got[i], must(unit(want, e.Spec().Dimensions)))
-		if cosine < least || math.Abs(dot(got[i], got[i])-1) > 1e-6 {
+		cosine := Dot(got[i], must(unit(want, e.Spec().Dimensions)))
+		if cosine < least || math.Abs(Dot(got[i], got[i])-1) > 1e-6 {
 			t.Errorf("text %d: cosine %.5f with the reference, want %v at unit length", i, cosine, least)
 		}
 	}

@@ -54,7 +54,7 @@ func Admit(ctx context.Context, e Embedder, b corpus.Bundle) error {
 		return mismatch("gives probes of another shape")
 	}
 	for i, v := range probes {
-		if cosine := dot(v, b.Probes[i]); !(cosine >= ProbeCosine) {
+		if cosine := Dot(v, b.Probes[i]); !(cosine >= ProbeCosine) {
 			return mismatch(fmt.Sprintf("reproduces a probe at cosine %.3f, under the %v required", cosine, ProbeCosine))
 		}
 	}

@@ -79,7 +79,7 @@ func TestEndpoint(t *testing.T) {
 	passages := texts(2*remoteBatch+1, 1, 10)
 	want := must(backend.Passages(t.Context(), passages))
 	for i, v := range must(e.Passages(t.Context(), passages)) {
-		if dot(v, want[i]) < 0.99999 {
+		if Dot(v, want[i]) < 0.99999 {
 			t.Errorf("passage %d has another's vector", i)
 		}
 	}
@@ -89,7 +89,7 @@ func TestEndpoint(t *testing.T) {
 	if n := p.requests.Load(); n != 3 {
 		t.Errorf("%d requests, want 3", n)
 	}
-	if cosine := dot(must(e.Query(t.Context(), long)), must(backend.Query(t.Context(), long))); cosine < 0.98 {
+	if cosine := Dot(must(e.Query(t.Context(), long)), must(backend.Query(t.Context(), long))); cosine < 0.98 {
 		t.Errorf("a long query has cosine %v with its local vector", cosine)
 	}
 

@@ -2,9 +2,6 @@ package server
 
 import (
 	"context"
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
@@ -124,11 +121,4 @@ func (s *Server) mountInspection() {
 
 // RecoverAdminKey replaces the key in AdminKeyFile, and revokes the old one.
 // It has no route: the right to it is holding the data folder.
-func (s *Server) RecoverAdminKey() error { return identity.Recover(s.Ledger, s.saveAdminKey) }
-
-func (s *Server) saveAdminKey(key string) error { return s.leaveFile(AdminKeyFile, []byte(key+"\n")) }
-
-// leaveFile puts a file in the data folder, for its owner's eyes.
-func (s *Server) leaveFile(name string, content []byte) error {
-	return renameio.WriteFile(filepath.Join(s.dir, name), content, 0o600, renameio.WithTempDir(s.dir))
-}
+func (s *Server) RecoverAdminKey() error { return identity.Recover(s.Ledger, saveAdminKey(s.dir)) }

@@ -91,12 +91,12 @@ func (s *Server) Serve(ctx context.Context, c ListenConfig, listening func(url s
 	url, serve := "http://"+listener.Addr().String(), web.Serve
 	if secure != nil {
 		url, serve = "https://"+listener.Addr().String(), func(l net.Listener) error { return web.ServeTLS(l, "", "") }
-		err = s.leaveFile(CertificateFile, secure.Certificates[0].Certificate[0])
+		err = leaveFile(s.dir, CertificateFile, secure.Certificates[0].Certificate[0])
 	}
 	defer func() { // stale ones are ignored
 		_, _ = os.Remove(filepath.Join(s.dir, AddressFile)), os.Remove(filepath.Join(s.dir, CertificateFile))
 	}()
-	if err := errors.Join(err, s.leaveFile(AddressFile, []byte(url+"\n"))); err != nil {
+	if err := errors.Join(err, leaveFile(s.dir, AddressFile, []byte(url+"\n"))); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 

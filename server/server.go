@@ -130,9 +130,12 @@ func (s *Server) bootstrap(ctx context.Context) error {
 
 // saveAdminKey returns the function that keeps the admin key of the data folder dir.
 func saveAdminKey(dir string) func(key string) error {
-	return func(key string) error {
-		return renameio.WriteFile(filepath.Join(dir, AdminKeyFile), []byte(key+"\n"), 0o600, renameio.WithTempDir(dir))
-	}
+	return func(key string) error { return leaveFile(dir, AdminKeyFile, []byte(key+"\n")) }
+}
+
+// leaveFile puts a file in the data folder dir, for its owner's eyes.
+func leaveFile(dir, name string, content []byte) error {
+	return renameio.WriteFile(filepath.Join(dir, name), content, 0o600, renameio.WithTempDir(dir))
 }
 
 // Ready returns once the live bundle's index has caught up with the ledger.
