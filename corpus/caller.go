@@ -34,6 +34,11 @@ type Caller struct {
 	Groups    []string `json:"groups,omitempty" doc:"Memberships that a token vouches for."`
 	Clearance Level    `json:"clearance,omitempty" doc:"The key's cap on clearance."`
 	Sources   []string `json:"sources,omitempty" doc:"If any, the only sources that the key may change, or read for another user."`
+
+	// Where tokens bring a tenant's groups, nobody can tell which of them a user is
+	// not in without that user's token.
+	TokenGroups   bool `json:"-"`
+	GroupsUnknown bool `json:"groups_unknown,omitempty" doc:"The agent did not have the user's token, so a deny list that names any group applies."`
 }
 
 // May reports whether c has the scope.

@@ -2,6 +2,7 @@ package entitle
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,6 +15,25 @@ const (
 	User  = "user:"
 	Group = "group:"
 )
+
+// AnyGroup is dormant in the rights of a caller whose groups are not all known.
+// No label can name it.
+const AnyGroup = "any group"
+
+// Denied yields the names that l shuts out.
+func Denied(l *corpus.Label) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		group := false
+		for _, name := range l.Deny {
+			if group = group || strings.HasPrefix(name, Group); !yield(name) {
+				return
+			}
+		}
+		if group {
+			yield(AnyGroup)
+		}
+	}
+}
 
 // CheckName refuses a name that is not an id behind one of the prefixes.
 func CheckName(name string, prefixes ...string) error {
@@ -76,7 +96,7 @@ func (v Verdict) String() string {
 // Judge checks one label. A label without an allow list adds only its other
 // limits; a document's own label always has one.
 func (r *Rights) Judge(l *corpus.Label) Verdict {
-	for _, name := range l.Deny {
+	for name := range Denied(l) {
 		if has(r.Names, name) || has(r.Dormant, name) {
 			return Verdict{Cause: "deny", Entry: name}
 		}

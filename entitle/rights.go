@@ -19,7 +19,7 @@ type Directory func(name string) *corpus.Principal
 type Rights struct {
 	Tenant    string       `json:"tenant"`
 	Names     []string     `json:"names" doc:"The label entries that the caller matches, sorted."`
-	Dormant   []string     `json:"dormant,omitempty" doc:"Groups held only through a disabled one. They match deny lists, so disabling never widens access."`
+	Dormant   []string     `json:"dormant,omitempty" doc:"Groups that match only deny lists: those held through a disabled one, so that disabling never widens access."`
 	Clearance corpus.Level `json:"clearance"`
 	Sources   []string     `json:"sources,omitempty" doc:"If any, the only sources readable."`
 }
@@ -47,6 +47,9 @@ func Resolve(c corpus.Caller, dir Directory) Rights {
 		if given == "" && all.lowered { // else disabling would raise it to the default
 			given = corpus.Public
 		}
+	}
+	if c.GroupsUnknown {
+		r.Dormant = merge(r.Dormant, []string{AnyGroup})
 	}
 	r.Clearance = corpus.Levels[given.Rank()]
 	if !Clears(c, r.Clearance) {

@@ -29,6 +29,7 @@ func Authenticate(ctx context.Context, l *ledger.Ledger, issuer *Issuer, credent
 	if err != nil {
 		return h, err
 	}
+	h.TokenGroups = issuer != nil && issuer.config.GroupsClaim != noClaim && issuer.config.serves(h.Tenant)
 	return h, enabled(ledger.Principals.At(l, l.Head(), h.Tenant, h.Principal), h.Principal)
 }
 

@@ -13,6 +13,7 @@ import (
 
 const (
 	anyTenant   = "*"
+	noClaim     = "none"
 	scopePrefix = "dossier:" // an issuer's plain "admin" is about something else
 )
 
@@ -40,24 +41,12 @@ func (o *OIDC) caller(all claims) (corpus.Caller, error) {
 	}
 	if o.TenantClaim != "" {
 		c.Tenant, _ = all.find(o.TenantClaim).(string)
-		listed := slices.Contains(o.Tenants, c.Tenant) || c.Tenant != firstTenant && slices.Contains(o.Tenants, anyTenant)
-		if !listed || corpus.CheckName("tenant", c.Tenant) != nil {
+		if !o.serves(c.Tenant) || corpus.CheckName("tenant", c.Tenant) != nil {
 			return c, fmt.Errorf("its claim %q names no tenant that tokens may use", o.TenantClaim)
 		}
 	}
-
-	// Taking unreadable groups for none would let the user past a deny list.
-	// Entra ID sends hasgroups in their place when they would not fit in a URL.
-	elsewhere, _ := all["_claim_names"].(map[string]any)
-	if elsewhere[o.GroupsClaim] != nil || o.GroupsClaim == "groups" && all["hasgroups"] != nil {
-		return c, fmt.Errorf("its claim %q is held elsewhere; have the issuer put the groups in the token", o.GroupsClaim)
-	}
-	groups, err := all.list(o.GroupsClaim)
-	if err := cmp.Or(err, corpus.CheckSize("groups", len(groups), corpus.MaxGroups)); err != nil {
+	if c.Groups, err = all.groups(o.GroupsClaim); err != nil {
 		return c, err
-	}
-	for _, group := range set(groups) {
-		c.Groups = append(c.Groups, entitle.Group+group)
 	}
 
 	if o.ScopesClaim == "" {
@@ -71,6 +60,29 @@ func (o *OIDC) caller(all claims) (corpus.Caller, error) {
 		}
 	}
 	return c, err
+}
+
+// serves reports whether tokens may be of this tenant.
+func (o *OIDC) serves(tenant string) bool {
+	return slices.Contains(o.Tenants, tenant) || tenant != firstTenant && slices.Contains(o.Tenants, anyTenant)
+}
+
+// groups returns the groups that a claim names. Taking unreadable ones for none
+// would let the user past a deny list.
+func (c claims) groups(claim string) (names []string, _ error) {
+	if claim == noClaim {
+		return nil, nil
+	}
+	// Entra ID sends hasgroups in their place when they would not fit in a URL.
+	elsewhere, _ := c["_claim_names"].(map[string]any)
+	if elsewhere[claim] != nil || claim == "groups" && c["hasgroups"] != nil {
+		return nil, fmt.Errorf("its claim %q is held elsewhere; have the issuer put the groups in the token", claim)
+	}
+	ids, err := c.list(claim)
+	for _, id := range set(ids) {
+		names = append(names, entitle.Group+id)
+	}
+	return names, cmp.Or(err, corpus.CheckSize("groups", len(ids), corpus.MaxGroups))
 }
 
 // find returns the claim of this name, or else the one at this dotted path.

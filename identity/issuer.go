@@ -21,7 +21,7 @@ type OIDC struct {
 	Issuer      string   `help:"Accept bearer tokens from this OpenID Connect issuer." placeholder:"URL"`
 	Audience    string   `help:"The audience that a token must name." placeholder:"NAME"`
 	UserClaim   string   `help:"The claim that has the user's id." placeholder:"sub"`
-	GroupsClaim string   `help:"The claim that has the user's groups." placeholder:"groups"`
+	GroupsClaim string   `help:"The claim that has the user's groups, or none if they are all on record." placeholder:"groups"`
 	ScopesClaim string   `help:"The claim in which dossier:SCOPE gives a scope beyond read. None unless given." placeholder:"CLAIM"`
 	TenantClaim string   `help:"The claim that has the tenant. None unless given." placeholder:"CLAIM"`
 	Tenants     []string `help:"The tenant of every token; with a tenant claim, those that it may name, where * is any but default." placeholder:"default"`

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
+	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/server"
@@ -91,6 +93,36 @@ func TestATokenReadsAsItsUserAndGroups(t *testing.T) {
 	p.holder(nil).Refused(corpus.NotFound, "GET /documents/pay", nil)
 	p.Do("PUT /principals/user:alice", object{"disabled": true}, nil)
 	alice.Refused(corpus.Forbidden, "GET /documents/pay", nil)
+}
+
+func TestAnAgentWithoutTheUsersTokenPassesNoDenialOfAGroup(t *testing.T) {
+	for claim, want := range map[string][]string{"groups": {"not-bob"}, "none": {"not-bob", "not-temps"}} {
+		p := newProvider(t, identity.OIDC{GroupsClaim: claim})
+		for id, denied := range map[string]string{"not-temps": "group:temps", "not-bob": "user:bob"} {
+			doc := servertest.Doc(id, "The bonus for "+id, corpus.Everyone)
+			doc.Access.Deny = []string{denied}
+			p.Put(doc)
+		}
+		p.Join("user:alice")
+		agent := p.NewKey(identity.KeyRequest{Principal: "user:bot", Scopes: scopes(corpus.Read, corpus.Delegate)})
+		reads := func(u servertest.User, name string) (ids []string) {
+			reply := u.Ask("bonus", servertest.NoFloor, func(r *corpus.Request) { r.OnBehalfOf = name })
+			var replay audit.Replay
+			if p.Do("POST /manifests/"+reply.Manifest+"/replay", nil, &replay); replay.Rerun != audit.Same {
+				t.Errorf("claim %s: replay gives %+v", claim, replay)
+			}
+			for _, passage := range reply.Passages {
+				ids = append(ids, passage.Document)
+			}
+			return slices.Sorted(slices.Values(ids))
+		}
+		if temp, delegated := reads(p.holder(object{"groups": "temps"}), ""), reads(agent, "user:alice"); !slices.Equal(temp, want) || !slices.Equal(delegated, want) {
+			t.Errorf("claim %s: alice reads %v, and the agent %v for her; want %v", claim, temp, delegated, want)
+		}
+		if own, staff := reads(agent, ""), reads(p.holder(object{"act": object{"sub": "bot"}}), ""); len(own) != 2 || len(staff) != 2 {
+			t.Errorf("claim %s: the agent reads %v for itself, and %v with a token", claim, own, staff)
+		}
+	}
 }
 
 func TestBadTokens(t *testing.T) {

@@ -155,7 +155,7 @@ func Delegate(l *ledger.Ledger, c corpus.Caller, name string, seq corpus.Seq) (c
 	if user == nil {
 		return c, unknown(name)
 	}
-	c.Agent, c.Principal, c.Groups = c.Principal, name, nil
+	c.Agent, c.Principal, c.Groups, c.GroupsUnknown = c.Principal, name, nil, c.TokenGroups
 	return c, enabled(user, name)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/freshness"
 )
 
@@ -97,7 +98,7 @@ func (x *Index) buildView(seg *segment) *view {
 			depth := 0
 			for label := range guard.Labels(c) {
 				v.levels[label.Classification.Rank()].add(s)
-				for _, name := range label.Deny {
+				for name := range entitle.Denied(label) {
 					at(byName, name).deny.add(s)
 				}
 				if label.Allow == nil {

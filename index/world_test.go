@@ -240,6 +240,8 @@ func (w *world) gate() index.Gate {
 		g.Rights = &entitle.Rights{Tenant: tenants[0], Names: names[:1], Dormant: names[2:3], Clearance: corpus.Confidential, Sources: []string{"wiki", ""}}
 	case 2, 3:
 		g.Rights = &entitle.Rights{Tenant: pick(w, tenants), Names: w.some(names, 3), Clearance: pick(w, corpus.Levels)}
+	case 4:
+		g.Rights = &entitle.Rights{Tenant: tenants[0], Names: names[:2], Dormant: []string{entitle.AnyGroup}, Clearance: corpus.Restricted}
 	}
 	switch w.IntN(8) {
 	case 0:

@@ -96,7 +96,7 @@ func payload(v veil, b *corpus.Bundle, h *corpus.History, t term, c *corpus.Chun
 	var deny []string
 	free := allowFields[:]
 	for label := range guard.Labels(c) {
-		deny = append(deny, label.Deny...)
+		deny = slices.AppendSeq(deny, entitle.Denied(label))
 		if label.Allow != nil && len(free) > 0 {
 			p[free[0]], free = keywords(v.all("principal", label.Allow)), free[1:]
 		}
