@@ -15,6 +15,8 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 	"golang.org/x/sys/unix"
+
+	"github.com/dossier/dossier/corpus"
 )
 
 func init() {
@@ -75,7 +77,7 @@ func openDatabase(d *database, schema string) error {
 		return err
 	}
 	defer func() { f.raw, f.store.closers = file, append(f.store.closers, sync.OnceValue(file.Close)) }()
-	d.reader = sqlite{f.pool("ledger", 0, "_query_only=on")}
+	d.reader = sqlite{f, f.pool("ledger", 0, "_query_only=on")}
 	f.writer = f.pool("ledger", 1, "_synchronous=FULL&_secure_delete=on&_cache_size=-16384")
 	d.begin = f.begin
 	if format, err := formatOf(f.writer); err != nil || format != 0 {
@@ -88,7 +90,10 @@ func openDatabase(d *database, schema string) error {
 }
 
 // sqlite is a pool of connections, or a transaction.
-type sqlite struct{ db sqlQuerier }
+type sqlite struct {
+	file *sqliteFile
+	db   sqlQuerier
+}
 
 type sqlQuerier interface {
 	QueryContext(ctx context.Context, statement string, args ...any) (*sql.Rows, error)
@@ -98,7 +103,7 @@ type sqlQuerier interface {
 func (s sqlite) each(statement string, args []any, visit func(scanner) error) error {
 	rows, err := s.db.QueryContext(context.Background(), statement, args...)
 	if err != nil {
-		return err
+		return s.file.blame(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -106,12 +111,21 @@ func (s sqlite) each(statement string, args []any, visit func(scanner) error) er
 			return err
 		}
 	}
-	return rows.Err()
+	return s.file.blame(rows.Err())
+}
+
+// blame names f in an error that says it is damaged. Callers see it, so it has no path.
+func (f *sqliteFile) blame(err error) error {
+	if e, ok := errors.AsType[sqlite3.Error](err); ok && (e.Code == sqlite3.ErrCorrupt || e.Code == sqlite3.ErrNotADB) {
+		return corpus.LedgerUnavailable.Errorf("%s is damaged; restore a backup: %v", filepath.Base(f.path), err)
+	}
+	return err
 }
 
 // A sqliteTx runs each statement at once, until one fails. It is no sql.Tx, which
 // starts a goroutine for itself and for each query, and so wakes another core.
 type sqliteTx struct {
+	file      *sqliteFile
 	conn      *sql.Conn
 	err       error
 	committed bool
@@ -122,7 +136,7 @@ func (f *sqliteFile) begin() (txn, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &sqliteTx{conn: conn}
+	t := &sqliteTx{file: f, conn: conn}
 	if t.exec("BEGIN IMMEDIATE"); t.err != nil {
 		return nil, errors.Join(t.err, conn.Close())
 	}
@@ -131,9 +145,9 @@ func (f *sqliteFile) begin() (txn, error) {
 
 func (t *sqliteTx) each(statement string, args []any, visit func(scanner) error) error {
 	if t.err != nil {
-		return t.err
+		return t.file.blame(t.err)
 	}
-	return sqlite{t.conn}.each(statement, args, visit)
+	return sqlite{t.file, t.conn}.each(statement, args, visit)
 }
 
 func (t *sqliteTx) exec(statement string, args ...any) {
@@ -151,7 +165,7 @@ func (t *sqliteTx) scan(into *int64, statement string, args ...any) {
 func (t *sqliteTx) commit() error {
 	t.exec("COMMIT")
 	t.committed = t.err == nil
-	return t.err
+	return t.file.blame(t.err)
 }
 
 func (t *sqliteTx) end() {
@@ -189,7 +203,7 @@ func openSnapshot(d *database, _ string) error {
 		return errUnreadable(err)
 	}
 	s := d.file.store
-	d.reader, s.closers = sqlite{conn}, append([]func() error{conn.Close}, s.closers...)
+	d.reader, s.closers = sqlite{d.file, conn}, append([]func() error{conn.Close}, s.closers...)
 	if _, err := conn.ExecContext(context.Background(), "BEGIN"); err != nil { // it ends when the pool closes
 		return errUnreadable(err)
 	}
