@@ -35,7 +35,7 @@ type scores struct{ bm25, cosine float64 }
 // those that pass by the textbook, in float64.
 func (w *world) scan(g index.Gate, q index.Query, vector []float32) map[place]scores {
 	counts, lengths, total := map[place]map[string]float64{}, map[place]float64{}, 0.0
-	for _, h := range w.ledger.Histories() {
+	for h := range w.ledger.Documents() {
 		r, standing := freshness.Applies(h, g.Moment)
 		if standing != freshness.Current || !g.Filter.Matches(&r.Content) {
 			continue

@@ -132,7 +132,7 @@ func reopeningGivesTheSameFold(t *testing.T, fresh func() place) {
 			}
 			return nil
 		}))
-		want := l.Histories()
+		want := histories(l)
 		for _, h := range want {
 			for _, entry := range must(l.Worded("t", h.ID)) {
 				if h.Erased != 0 {

@@ -83,14 +83,6 @@ func (l *Ledger) Documents() iter.Seq[*corpus.History] {
 	}
 }
 
-// Histories is Documents for those who keep them, at more memory than the fold itself takes.
-func (l *Ledger) Histories() (all []*corpus.History) {
-	for _, doc := range l.head.Load().documents {
-		all = append(all, doc.History())
-	}
-	return all
-}
-
 var nameSeed = maphash.MakeSeed()
 
 // locate finds a document among a head's or a draft's, or else the key that it would get.

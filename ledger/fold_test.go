@@ -45,7 +45,7 @@ func TestSharingChangesNoRevision(t *testing.T) {
 		return nil
 	}))
 	for range 2 {
-		for i, h := range l.Histories()[:n] {
+		for i, h := range histories(l)[:n] {
 			r := h.Revisions[0]
 			if got := (&Revise{r.Content, *r.Access[0].Value, *r.Sent}); !reflect.DeepEqual(got, page(i)) || !reflect.DeepEqual(h.Sequel, new(corpus.Sequel)) {
 				t.Fatalf("page %d is %+v, with %+v", i, got, h.Sequel)
@@ -54,7 +54,7 @@ func TestSharingChangesNoRevision(t *testing.T) {
 				t.Fatalf("page %d is found as %s of %s, at entry %d", i, h.ID, h.Tenant, r.Entry)
 			}
 		}
-		rest := l.Histories()
+		rest := histories(l)
 		for h := range l.Documents() {
 			if !reflect.DeepEqual(h, rest[0]) {
 				t.Fatalf("a scan gives %+v, want %+v", h, rest[0])
@@ -142,4 +142,12 @@ func liveBytes() float64 {
 	runtime.GC()
 	runtime.ReadMemStats(&m)
 	return float64(m.HeapAlloc)
+}
+
+// histories is Documents, to keep.
+func histories(l *Ledger) (all []*corpus.History) {
+	for h := range l.Documents() {
+		all = append(all, l.History(h.Tenant, h.ID))
+	}
+	return all
 }

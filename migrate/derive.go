@@ -31,8 +31,7 @@ type source struct {
 // was drawn from. They come from the text, not from either bundle's chunks.
 func (m *Migrator) derive(n int, now corpus.Moment) (questions []question, _ error) {
 	random := newRandom()
-	sources := shuffled(random, m.sources(now))
-	sources = sources[:min(n, len(sources))]
+	sources := m.sample(random, n, now)
 	readers := make(map[string]*reader)
 	for i, s := range sources {
 		text, err := m.Ledger.Text(s.revision.Entry)
@@ -59,17 +58,26 @@ func (m *Migrator) derive(n int, now corpus.Moment) (questions []question, _ err
 	return questions, nil
 }
 
-// sources returns the current documents of the tenants that have enough, in a fixed order.
-func (m *Migrator) sources(now corpus.Moment) (sources []source) {
+// sample returns up to n current documents of the tenants that have enough.
+func (m *Migrator) sample(random *rand.Rand, n int, now corpus.Moment) (sources []source) {
+	type name struct{ tenant, id string }
+	var names []name
 	sizes := make(map[string]int)
-	for _, h := range m.Ledger.Histories() {
-		if r, standing := freshness.Applies(h, now); standing == freshness.Current {
-			sources = append(sources, source{h, r, entitle.GuardOf(h, r, nil, now.Seq)})
+	for h := range m.Ledger.Documents() {
+		if _, standing := freshness.Applies(h, now); standing == freshness.Current {
+			names = append(names, name{h.Tenant, h.ID})
 			sizes[h.Tenant]++
 		}
 	}
-	slices.SortFunc(sources, func(a, b source) int { return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.ID, b.ID)) })
-	return slices.DeleteFunc(sources, func(s source) bool { return sizes[s.Tenant] < minDocuments })
+	slices.SortFunc(names, func(a, b name) int { return cmp.Or(cmp.Compare(a.tenant, b.tenant), cmp.Compare(a.id, b.id)) })
+	names = shuffled(random, slices.DeleteFunc(names, func(n name) bool { return sizes[n.tenant] < minDocuments }))
+	for _, name := range names[:min(n, len(names))] {
+		h := m.Ledger.History(name.tenant, name.id)
+		if r, standing := freshness.Applies(h, now); standing == freshness.Current { // unless erased meanwhile
+			sources = append(sources, source{h, r, entitle.GuardOf(h, r, nil, now.Seq)})
+		}
+	}
+	return sources
 }
 
 type reader struct {
