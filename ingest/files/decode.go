@@ -151,10 +151,3 @@ func (d *decoder) tidy(text []byte) []byte {
 	}
 	return out
 }
-
-// oneLine collapses each run of white space in s to one space, and drops the
-// soft hyphens and byte-order marks that would split a word unseen.
-func oneLine(s string) string {
-	s = strings.ReplaceAll(strings.ReplaceAll(s, "\u00ad", ""), "\ufeff", "")
-	return strings.Join(strings.Fields(s), " ")
-}

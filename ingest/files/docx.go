@@ -3,10 +3,10 @@ package files
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -56,6 +56,7 @@ type word struct {
 	styles    map[string]*element
 	notes     map[string]map[string]*element // by the element that refers to them, then by id
 	numbering *numbering
+	unseen    bool // the paragraph's style hides its runs
 }
 
 // A block is a paragraph or a table.
@@ -93,16 +94,16 @@ func gone(e *element) bool {
 	return e.on("rPr", "vanish") || e.at("trPr", "del") != nil || e.at("tcPr", "cellDel") != nil
 }
 
-// within returns the outermost elements under e that have one of two names,
+// within returns the outermost elements under e that have one of the names,
 // through any wrappers such as content controls.
-func within(e *element, name, or string) (found []*element) {
+func within(e *element, names ...string) (found []*element) {
 	for _, child := range e.all() {
 		switch {
 		case gone(child):
-		case child.name == name || child.name == or:
+		case slices.Contains(names, child.name):
 			found = append(found, child)
 		default:
-			found = append(found, within(child, name, or)...)
+			found = append(found, within(child, names...)...)
 		}
 	}
 	return found
@@ -117,6 +118,7 @@ func (w *word) blocks(out []block, parent *element) []block {
 			out = w.grid(out, e)
 			continue
 		}
+		w.unseen = w.hides(e.val("pPr", "pStyle"))
 		asides := w.runs(&text, nil, e)
 		// A paragraph whose mark was deleted runs on into the next.
 		mark := e.at("pPr", "rPr")
@@ -153,41 +155,12 @@ func (w *word) runs(text *strings.Builder, asides []*element, parent *element) [
 			asides = append(asides, w.notes[e.name][e.attr("id")])
 			delete(w.notes[e.name], e.attr("id")) // once is enough
 		default:
-			if !gone(e) {
+			if !gone(e) && !w.hiddenByStyle(e) {
 				asides = w.runs(text, asides, e)
 			}
 		}
 	}
 	return asides
-}
-
-// styled returns a paragraph as its properties, and those of its style and that
-// style's ancestors, make it. Built-in styles have English names in every language.
-func (w *word) styled(props *element, text string) block {
-	outline, list, depth := props.val("outlineLvl"), props.val("numPr", "numId"), props.val("numPr", "ilvl")
-	id := props.val("pStyle")
-	for range 16 { // styles can be based on each other in a circle
-		style := w.styles[id]
-		name := strings.ReplaceAll(strings.ToLower(cmp.Or(style.val("name"), id)), " ", "")
-		if level, ok := strings.CutPrefix(name, "heading"); ok && whole(level, 0) > 0 {
-			outline = cmp.Or(outline, fmt.Sprint(whole(level, 0)-1))
-		} else if name == "title" {
-			outline = cmp.Or(outline, "0")
-		}
-		outline = cmp.Or(outline, style.val("pPr", "outlineLvl"))
-		list, depth = cmp.Or(list, style.val("pPr", "numPr", "numId")), cmp.Or(depth, style.val("pPr", "numPr", "ilvl"))
-		if id = style.val("basedOn"); id == "" {
-			break
-		}
-	}
-	b := block{text: text, depth: min(whole(depth, 0), listLevels-1)}
-	if level := whole(outline, listLevels); level < listLevels {
-		b.heading = level + 1
-	}
-	if b.listed = list != "" && list != "0"; b.listed {
-		b.label = w.numbering.next(list, b.depth)
-	}
-	return b
 }
 
 // grid appends a table to out. A cell merged down is repeated in each row. A
@@ -197,13 +170,13 @@ func (w *word) grid(out []block, table *element) []block {
 	var inside []block
 	layout := false
 	above := map[int]string{} // by column
-	for _, tr := range within(table, "tr", "tr") {
+	for _, tr := range within(table, "tr") {
 		var row []cell
 		column := whole(tr.val("trPr", "gridBefore"), 0)
 		if column > 0 {
 			row = append(row, w.cell("", column))
 		}
-		for _, tc := range within(tr, "tc", "tc") {
+		for _, tc := range within(tr, "tc") {
 			start := len(inside)
 			inside = w.blocks(inside, tc)
 			var texts []string

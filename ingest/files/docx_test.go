@@ -61,7 +61,10 @@ var wordParts = map[string]string{
 	"styles": `<w:style w:styleId="berschrift1"><w:name w:val="heading 1"/></w:style>
 		<w:style w:styleId="Mine"><w:basedOn w:val="Outlined"/></w:style>
 		<w:style w:styleId="Outlined"><w:basedOn w:val="Mine"/><w:pPr><w:outlineLvl w:val="1"/></w:pPr></w:style>
-		<w:style w:styleId="Contents"><w:basedOn w:val="berschrift1"/><w:pPr><w:outlineLvl w:val="9"/></w:pPr></w:style>`,
+		<w:style w:styleId="Contents"><w:basedOn w:val="berschrift1"/><w:pPr><w:outlineLvl w:val="9"/></w:pPr></w:style>
+		<w:style w:styleId="Hidden"><w:rPr><w:vanish/></w:rPr></w:style>
+		<w:style w:styleId="Guidance"><w:basedOn w:val="Hidden"/></w:style>
+		<w:style w:styleId="Shown"><w:basedOn w:val="Hidden"/><w:rPr><w:vanish w:val="0"/></w:rPr></w:style>`,
 	"numbering": `<w:abstractNum w:abstractNumId="0">
 			<w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="decimal"/><w:lvlText w:val="%1."/></w:lvl>
 			<w:lvl w:ilvl="1"><w:start w:val="4"/><w:numFmt w:val="lowerRoman"/><w:lvlText w:val="%1(%2)"/></w:lvl>
@@ -87,6 +90,11 @@ var wordCases = map[string][2]string{
 			`<w:r><w:instrText>PAGE</w:instrText></w:r><w:hyperlink>` + run("KTX") + `<w:r><w:noBreakHyphen/></w:r>` + run("1") + `</w:hyperlink></w:p>` +
 			strings.Replace(table("Old,Row", "A,B", "C,D"), "<w:tr>", "<w:tr><w:trPr><w:del/></w:trPr>", 1),
 		"Staff get KTX-1\n\n| A | B |\n| --- | --- |\n| C | D |\n",
+	},
+	"hidden by style": {
+		para("Guidance", "Ask legal first") + para("Shown", "A") + `<w:p>` + run("B") + `<w:r><w:rPr><w:rStyle w:val="Hidden"/></w:rPr><w:t>secret</w:t></w:r></w:p>` +
+			`<w:p><w:pPr><w:pStyle w:val="Hidden"/></w:pPr>` + run("secret") + `<w:r><w:rPr><w:vanish w:val="0"/></w:rPr><w:t>C</w:t></w:r></w:p>`,
+		"A\n\nB\n\nC\n",
 	},
 	"notes and boxes": {
 		`<w:sdt><w:sdtContent><w:p>` + run("Pay") + `<w:r><w:footnoteReference w:id="2"/><mc:AlternateContent><mc:Choice><w:txbxContent>` + para("", "A box") +

@@ -172,11 +172,3 @@ func isHandle(n *html.Node) bool {
 	return attr(n, "class") == "mw-editsection" || n.DataAtom == atom.A && strings.HasPrefix(attr(n, "href"), "#") && isHeading(n.Parent) &&
 		!strings.ContainsFunc(rawText(n), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
 }
-
-// whole parses an attribute that is a whole number, or returns otherwise.
-func whole(s string, otherwise int) int {
-	if n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 16); err == nil {
-		return int(n)
-	}
-	return otherwise
-}

@@ -51,6 +51,16 @@ func (n *numbering) next(id string, depth int) string {
 	return oneLine(label)
 }
 
+// level returns the child of a list's definition for one depth, or nil.
+func (e *element) level(name string, depth int) *element {
+	for _, child := range e.properties() {
+		if child.name == name && whole(child.attr("ilvl"), -1) == depth {
+			return child
+		}
+	}
+	return nil
+}
+
 func numeral(format string, n int) string {
 	var s string
 	switch {

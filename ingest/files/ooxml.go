@@ -41,16 +41,6 @@ func (e *element) at(names ...string) *element {
 	return nil
 }
 
-// level returns the child of a list's definition for one depth, or nil.
-func (e *element) level(name string, depth int) *element {
-	for _, child := range e.properties() {
-		if child.name == name && whole(child.attr("ilvl"), -1) == depth {
-			return child
-		}
-	}
-	return nil
-}
-
 // properties returns the children worth searching: the schema puts properties
 // first and has fewer than this, and a style is searched for every paragraph.
 func (e *element) properties() []*element { return e.all()[:min(len(e.all()), 64)] }
@@ -153,7 +143,7 @@ func parsePart(f *zip.File) (*element, error) {
 		case xml.StartElement:
 			e := &element{name: t.Name.Local, attrs: t.Attr}
 			open = append(open, e)
-			if top.name != "rPr" || e.name == "vanish" || e.name == "del" || e.name == "moveFrom" { // the rest is formatting
+			if top.name != "rPr" || e.name == "rStyle" || e.name == "vanish" || e.name == "del" || e.name == "moveFrom" { // the rest is formatting
 				top.children = append(top.children, e)
 				count++
 			}

@@ -3,6 +3,7 @@ package files
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dossier/dossier/corpus"
@@ -220,4 +221,19 @@ func (p *page) cells(row []string) {
 		p.block()
 		p.line(literal(line.String()))
 	}
+}
+
+// whole parses an attribute that is a whole number, or returns otherwise.
+func whole(s string, otherwise int) int {
+	if n, err := strconv.ParseUint(strings.TrimSpace(s), 10, 16); err == nil {
+		return int(n)
+	}
+	return otherwise
+}
+
+// oneLine collapses each run of white space in s to one space, and drops the
+// soft hyphens and byte-order marks that would split a word unseen.
+func oneLine(s string) string {
+	s = strings.ReplaceAll(strings.ReplaceAll(s, "\u00ad", ""), "\ufeff", "")
+	return strings.Join(strings.Fields(s), " ")
 }
