@@ -14,6 +14,9 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/dossier/dossier/corpus"
 )
 
@@ -110,6 +113,9 @@ func (s *Set) eachDocument(visit func(document) error) error {
 // readGains returns the positive judgements, by query and document.
 func readGains(path string) (map[string]map[string]int, error) {
 	raw, err := os.ReadFile(path)
+	if err == nil {
+		raw, _, err = transform.Bytes(byMark(), raw)
+	}
 	if err != nil {
 		return nil, corpus.InvalidRequest.Errorf("%w; a set has corpus.jsonl, queries.jsonl and qrels/SPLIT.tsv", err)
 	}
@@ -130,6 +136,9 @@ func readGains(path string) (map[string]map[string]int, error) {
 	}
 	return gains, nil
 }
+
+// byMark decodes UTF-8, or what a byte-order mark names.
+func byMark() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
 // each visits the records of the files in dir that match pattern.
 func each[T any](dir, pattern string, visit func(T) error) error {
@@ -157,7 +166,7 @@ func eachIn[T any](path string, visit func(T) error) error {
 			return corpus.UnreadableFile.Errorf("%s: %w", path, err)
 		}
 	}
-	decoder := json.NewDecoder(r)
+	decoder := json.NewDecoder(transform.NewReader(r, byMark()))
 	for n := 1; ; n++ {
 		var record T
 		if err := decoder.Decode(&record); errors.Is(err, io.EOF) {
