@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -220,14 +221,5 @@ func join(s string) string {
 
 // isInitials reports whether the parts are those of "U.S" or "e.g".
 func isInitials(j joint, parts []string) bool {
-	return j == dot && all(parts, func(p string) bool { return len(p) == 1 && !isDigit(p[0]) })
-}
-
-func all(parts []string, f func(string) bool) bool {
-	for _, p := range parts {
-		if !f(p) {
-			return false
-		}
-	}
-	return true
+	return j == dot && !slices.ContainsFunc(parts, func(p string) bool { return len(p) != 1 || isDigit(p[0]) })
 }
