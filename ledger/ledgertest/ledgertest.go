@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -177,6 +178,15 @@ func (s *Server) Database() string {
 	name := "test_" + strings.ToLower(rand.Text())
 	Exec(s.t, s.url("postgres"), "CREATE DATABASE "+name)
 	return s.url(name)
+}
+
+// Dump returns the SQL that makes a database again, for Exec.
+func (s *Server) Dump(url string) []byte {
+	s.t.Helper()
+	check(s.t, s.run("pg_dump", "--inserts", "--no-owner", "--file=dump", url))
+	dump, err := os.ReadFile(filepath.Join(s.dir, "dump"))
+	check(s.t, err)
+	return regexp.MustCompile(`(?m)^\\(un)?restrict .*$`).ReplaceAll(dump, nil) // which only psql reads
 }
 
 func (s *Server) url(database string) string {

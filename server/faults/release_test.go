@@ -96,6 +96,31 @@ func (r *release) check(w *servertest.World) {
 	}
 }
 
+// replay makes those of r's calls that a restored backup answers alike.
+func (r *release) replay(w *servertest.World) {
+	w.T.Helper()
+	for _, c := range r.Calls {
+		if filepath.Base(c.Route) == "replay" {
+			var got any
+			if w.Do(c.Route, nil, &got); !says(got, c.Reply) {
+				w.T.Errorf("%s:\n got %v\nwant %v", c.Route, got, c.Reply)
+			}
+		}
+	}
+}
+
+// carryOn adds to a release's history.
+func carryOn(w *servertest.World) {
+	w.T.Helper()
+	w.Put(servertest.Doc("ferry", "The ferry now leaves at ten."))
+	w.Restart()
+	reply := w.Ask("when does the ferry leave?")
+	if len(reply.Passages) == 0 || reply.Passages[0].Text != "The ferry now leaves at ten." || reply.Passages[0].Revision != 4 {
+		w.T.Errorf("after a new revision: %+v", reply)
+	}
+	verify(w)
+}
+
 // says reports whether got is the JSON value want, apart from new fields.
 func says(got, want any) bool {
 	switch want := want.(type) {
@@ -121,27 +146,14 @@ func TestEveryReleaseOpensWhole(t *testing.T) {
 		t.Run(fmt.Sprint("folder", format), func(t *testing.T) {
 			w := servertest.Open(t, r.folder(t), r.clock)
 			r.check(w)
-			w.Put(servertest.Doc("ferry", "The ferry now leaves at ten."))
-			w.Restart()
-			reply := w.Ask("when does the ferry leave?")
-			if len(reply.Passages) == 0 || reply.Passages[0].Text != "The ferry now leaves at ten." || reply.Passages[0].Revision != 4 {
-				t.Errorf("after a new revision: %+v", reply)
-			}
-			verify(w)
+			carryOn(w)
 		})
 		t.Run(fmt.Sprint("backup", format), func(t *testing.T) {
 			dir := t.TempDir()
 			must(server.Restore(t.Context(), bytes.NewReader(r.Backup), dir, "", audit.Trust{}))
 			w := servertest.Open(t, dir)
 			w.Do("POST /restore/confirm", nil, nil)
-			for _, c := range r.Calls {
-				if filepath.Base(c.Route) == "replay" {
-					var got any
-					if w.Do(c.Route, nil, &got); !says(got, c.Reply) {
-						t.Errorf("%s:\n got %v\nwant %v", c.Route, got, c.Reply)
-					}
-				}
-			}
+			r.replay(w)
 		})
 		t.Run(fmt.Sprint("evidence", format), func(t *testing.T) {
 			var e audit.Evidence
