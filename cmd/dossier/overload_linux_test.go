@@ -35,40 +35,54 @@ func (o *ordeal) gauge(name string) float64 {
 	return value
 }
 
+// A ferryDesk is a server that is asked questions, no two the same.
+type ferryDesk struct {
+	*ordeal
+	pool  *http.Transport
+	asked atomic.Int64
+}
+
+func newFerryDesk(t *testing.T) *ferryDesk {
+	d := &ferryDesk{ordeal: newOrdeal(newProcess(t)), pool: &http.Transport{MaxIdleConnsPerHost: 2000, MaxConnsPerHost: 2000}}
+	for i := range 200 {
+		d.put(servertest.Doc(fmt.Sprint(i), fmt.Sprintf("Ferry %d leaves quay %d at %d o'clock.", i, i%7, i%12)))
+	}
+	return d
+}
+
+func (d *ferryDesk) ask() error {
+	api := d.api.Load().As(d.admin)
+	api.HTTP = &http.Client{Transport: d.pool}
+	query := fmt.Sprintf("If I am travelling with a bicycle and two children on a weekday in winter, when and from which quay does ferry %d leave?", d.asked.Add(1))
+	return api.Call(context.Background(), "POST", "/context", corpus.Request{Query: query, Budget: 1000}, nil)
+}
+
+// capacity returns the answers a second to 32 clients.
+func (d *ferryDesk) capacity() float64 {
+	const period = 4 * time.Second
+	before, end := d.asked.Load(), time.Now().Add(period)
+	var clients sync.WaitGroup
+	for range 32 {
+		clients.Go(func() {
+			for time.Now().Before(end) {
+				if err := d.ask(); err != nil {
+					d.t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	clients.Wait()
+	return float64(d.asked.Load()-before) / period.Seconds()
+}
+
 // Requests come at twice the rate that the server can answer, whatever it replies.
 func TestOverload(t *testing.T) {
 	if *overload == 0 {
 		t.Skip("needs -overload")
 	}
-	o := newOrdeal(newProcess(t))
-	for i := range 200 {
-		o.put(servertest.Doc(fmt.Sprint(i), fmt.Sprintf("Ferry %d leaves quay %d at %d o'clock.", i, i%7, i%12)))
-	}
-	api, pool := o.api.Load().As(o.admin), &http.Transport{MaxIdleConnsPerHost: 2000, MaxConnsPerHost: 2000}
-	api.HTTP = &http.Client{Transport: pool}
-	var asked atomic.Int64
-	ask := func() error {
-		query := fmt.Sprintf("If I am travelling with a bicycle and two children on a weekday in winter, when and from which quay does ferry %d leave?", asked.Add(1))
-		return api.Call(context.Background(), "POST", "/context", corpus.Request{Query: query, Budget: 1000}, nil)
-	}
-	capacity := func() float64 {
-		const period = 4 * time.Second
-		before, end := asked.Load(), time.Now().Add(period)
-		var clients sync.WaitGroup
-		for range 32 {
-			clients.Go(func() {
-				for time.Now().Before(end) {
-					if err := ask(); err != nil {
-						t.Error(err)
-						return
-					}
-				}
-			})
-		}
-		clients.Wait()
-		return float64(asked.Load()-before) / period.Seconds()
-	}
-	idle, rate := o.gauge("go_goroutines"), capacity()
+	o := newFerryDesk(t)
+	idle, rate := o.gauge("go_goroutines"), o.capacity()
 
 	var mu sync.Mutex
 	var requests sync.WaitGroup
@@ -79,7 +93,7 @@ func TestOverload(t *testing.T) {
 		for ; time.Since(start) < *overload*time.Duration(part+1)/6; time.Sleep(time.Millisecond) {
 			for ; float64(sent) < 2*rate*time.Since(start).Seconds(); sent++ {
 				requests.Go(func() {
-					began, err := time.Now(), ask()
+					began, err := time.Now(), o.ask()
 					mu.Lock()
 					defer mu.Unlock()
 					if err == nil {
@@ -105,8 +119,12 @@ func TestOverload(t *testing.T) {
 		t.Errorf("memory grew: %.0f MB", memory)
 	}
 
-	t.Logf("capacity afterwards %.0f a second", capacity())
-	pool.CloseIdleConnections()
+	// The machine's own speed drifts, so the yardstick is a new server, taking turns.
+	fresh := newFerryDesk(t)
+	for range 4 {
+		t.Logf("capacity afterwards %.0f a second, and a new server's %.0f", o.capacity(), fresh.capacity())
+	}
+	o.pool.CloseIdleConnections()
 	until(t, "goroutines to end", func() bool { return o.gauge("go_goroutines") < idle+10 })
 	o.check()
 	o.finish()
