@@ -31,7 +31,7 @@ test-race:
 FUZZTIME ?= 2m
 
 fuzz:
-	.ci/fuzz $(FUZZTIME) $(FUZZ)
+	.ci/fuzz '$(FUZZTIME)' '$(value FUZZ)'
 
 # The tests that need Postgres or Qdrant.
 test-cluster:
