@@ -26,7 +26,13 @@ type FolderError struct {
 	Err  error
 }
 
-func (e *FolderError) Error() string { return fmt.Sprintf("cannot read folder %s: %v", e.Name, e.Err) }
+func (e *FolderError) Error() string {
+	if e.Name == "." && errors.Is(e.Err, fs.ErrNotExist) { // it may have been meant as a file
+		return "there is no such file or folder"
+	}
+	return fmt.Sprintf("cannot read folder %s: %v", e.Name, e.Err)
+}
+
 func (e *FolderError) Unwrap() error { return e.Err }
 
 // Covers reports whether the file of the given name lies under the folder.
