@@ -88,6 +88,9 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 			err = errors.Join(err, s.Close())
 		}
 	}()
+	if _, err := IsDataFolder(dir); err != nil {
+		return nil, err
+	}
 	if s.Ledger, err = ledger.Open(dir, ledger.Options{Postgres: c.Postgres, Clock: c.Clock, Uptime: c.Uptime, Log: s.log}); err != nil {
 		return nil, err
 	}

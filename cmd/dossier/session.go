@@ -20,7 +20,7 @@ import (
 
 // A session is what every command shares: the way to a server, and the output.
 type session struct {
-	Data     string `default:"data" help:"The data folder." placeholder:"DIR"`
+	Data     string `default:"data" help:"The data folder, where dossier keeps its own files. A new one must be empty." placeholder:"DIR"`
 	Postgres string `help:"Keep the ledger in this Postgres database, which other nodes may share." placeholder:"URL"`
 	URL      string `help:"Call this server instead of opening a data folder." placeholder:"URL"`
 	Key      string `help:"The key to call with. The data folder's admin key unless given." placeholder:"KEY"`
@@ -89,10 +89,10 @@ func (s *session) connectFolder(ctx context.Context) (*client.Client, error) {
 
 // checkFolder keeps a mistaken --data from starting a new data folder.
 func (s *session) checkFolder() error {
-	if entries, _ := os.ReadDir(s.Data); len(entries) == 0 && !s.create {
-		return fmt.Errorf("%s is not a data folder; name one with --data, or start one with `dossier ingest` or `dossier serve`", s.Data)
+	if exists, err := server.IsDataFolder(s.Data); err != nil || exists || s.create {
+		return err
 	}
-	return nil
+	return fmt.Errorf("%s is not a data folder; name one with --data, or start one with `dossier ingest` or `dossier serve`", s.Data)
 }
 
 // open opens the data folder in this process.

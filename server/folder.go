@@ -1,0 +1,35 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+)
+
+// IsDataFolder reports whether dir is a data folder. If it is not, and there is no
+// error, it may become one: it is missing, or has only what git or a new volume
+// leaves in an empty folder.
+//
+// Someone else's folder is an error. It would get keys among files that may be
+// published, and lose whatever it has under our names.
+func IsDataFolder(dir string) (bool, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("cannot read the data folder: %w", err)
+	}
+	// The lock is made first, and the others are what a copy of a folder must have.
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return !e.IsDir() && slices.Contains([]string{"lock", "ledger.db", "node"}, e.Name())
+	}) {
+		return true, nil
+	}
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), ".") && e.Name() != "lost+found" {
+			return false, fmt.Errorf("%s is not a data folder, and has other files, such as %q; --data names where dossier keeps its own, and a new one must be empty", dir, e.Name())
+		}
+	}
+	return false, nil
+}
