@@ -26,8 +26,12 @@ var backupFiles = append(ledger.Files[:], PublicKeyFile)
 // name, where no erasure could find them and no crash can leave them.
 type Backup struct{ files []*os.File }
 
-// Backup copies the ledger, while requests and writes go on.
+// Backup copies the ledger, while requests and writes go on. That is every tenant's
+// text, so an operator's key must be one that could make a key to read it all.
 func (a *Auditor) Backup(ctx context.Context, c corpus.Caller) (_ *Backup, err error) {
+	if !c.May(corpus.Admin) || c.Capped() {
+		return nil, corpus.Forbidden.Errorf("a backup has every tenant's text, and needs a key with scopes operate and admin, and no cap on clearance or sources")
+	}
 	if err := a.note(c, "backup", ""); err != nil {
 		return nil, err
 	}

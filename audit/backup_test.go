@@ -13,6 +13,7 @@ import (
 
 	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/retrieve"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
@@ -123,4 +124,43 @@ func TestRestoreServesNobodyUntilConfirmed(t *testing.T) {
 			t.Errorf("restoring a damaged backup: %v", err)
 		}
 	}
+}
+
+func TestARestoredLedgerWaitsForEveryTenantsHoldsAndErasures(t *testing.T) {
+	w := servertest.New(t)
+	acme := identity.KeyRequest{Tenant: "acme", Principal: "user:wile", Scopes: []corpus.Scope{corpus.Admin, corpus.Read, corpus.Write, corpus.Audit}}
+	before := w.NewKey(acme)
+	before.Put(doc("a", "apples"), doc("b", "pears"))
+	reply := before.Ask("apples", lexical)
+	before.Do("PUT /retention", server.Retention{Period: "90d"}, nil)
+	archive := backup(w)
+
+	w.Advance(100 * day)
+	restore(w, archive)
+	if err := w.Auditor.ExpireAll(t.Context()); err != nil { // as a server does, a minute after starting
+		t.Fatal(err)
+	}
+	w.Refused(corpus.Conflict, "POST /retention/run", nil)
+	before.Refused(corpus.LedgerUnavailable, "GET /holds", nil)
+	since := w.NewKey(acme)
+	since.Do("POST /holds", audit.Subject{Document: "a"}, nil)
+	since.Do("POST /erasures", audit.Subject{Document: "b"}, nil)
+	w.Do("POST /restore/confirm", nil, nil)
+	before.Do("POST /retention/run", nil, nil)
+	replays(before, reply)
+}
+
+func TestABackupNeedsAKeyThatCouldReadEverything(t *testing.T) {
+	w := servertest.New(t)
+	both := []corpus.Scope{corpus.Operate, corpus.Admin}
+	for _, r := range []identity.KeyRequest{
+		{Scopes: []corpus.Scope{corpus.Operate}}, // as one that scrapes metrics has
+		{Scopes: both, Clearance: corpus.Internal},
+		{Scopes: both, Sources: []string{"wiki"}},
+	} {
+		r.Principal = "user:ops"
+		w.NewKey(r).Refused(corpus.Forbidden, "GET /backup", nil)
+	}
+	w.User = w.NewKey(identity.KeyRequest{Principal: "user:ops", Scopes: both})
+	restore(w, backup(w))
 }

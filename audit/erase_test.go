@@ -217,6 +217,9 @@ func TestHoldsRefuseErasure(t *testing.T) {
 		w.Do("DELETE /holds/"+hold.ID, nil, nil)
 	}
 	w.NewKey(identity.KeyRequest{Principal: "user:wiki", Scopes: []corpus.Scope{corpus.Admin}, Sources: []string{"wiki"}}).Refused(corpus.Forbidden, "POST /erasures", a)
+	capped := w.NewKey(identity.KeyRequest{Principal: "user:desk", Scopes: []corpus.Scope{corpus.Admin}, Clearance: corpus.Public})
+	capped.Refused(corpus.Forbidden, "POST /erasures", a)
+	capped.Refused(corpus.Forbidden, "PUT /retention", server.Retention{Period: "1d"})
 	w.Do("POST /erasures", a, nil)
 }
 

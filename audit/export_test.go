@@ -35,3 +35,6 @@ func (a *Auditor) Paused(fn func()) {
 	defer a.sealer.mu.Unlock()
 	fn()
 }
+
+// ExpireAll is the daily pass.
+func (a *Auditor) ExpireAll(ctx context.Context) error { return a.expireAll(ctx) }

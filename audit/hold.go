@@ -47,11 +47,11 @@ func (a *Auditor) check(c corpus.Caller, s Subject) error {
 	return nil
 }
 
-// wholeTenant refuses a key that is confined to sources, since what is removed
-// or kept here crosses them.
+// wholeTenant refuses a key that is confined to sources or a clearance, since what
+// is removed or kept here crosses both.
 func wholeTenant(c corpus.Caller) error {
-	if len(c.Sources) > 0 {
-		return corpus.Forbidden.Errorf("erasure, holds and retention need a key that is not limited to sources")
+	if c.Capped() {
+		return corpus.Forbidden.Errorf("erasure, holds and retention need a key with no cap on clearance or sources")
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ type Epoch struct {
 	Number     int       `json:"number"`
 	BackedUp   time.Time `json:"backed_up" doc:"Nothing later is in the ledger: no revocation, deletion, hold or erasure."`
 	Restored   time.Time `json:"restored"`
-	Confirmed  bool      `json:"confirmed" doc:"Until then only the data folder's own key is served."`
+	Confirmed  bool      `json:"confirmed" doc:"Until then only keys made since the restore are served, and nothing expires."`
 	PublicKey  string    `json:"public_key" doc:"It signs the log from here on."`
 	FormerKeys []string  `json:"former_keys" doc:"They signed earlier checkpoints."`
 }
@@ -34,8 +34,8 @@ type Epoch struct {
 var epochs = ledger.Register[Epoch]{Kind: "epoch"} // one value, with no name or tenant
 
 // Restore makes a data folder of a backup whose log verifies. It hands save a
-// new admin key, the only one to be served until Confirm. With postgres, the URL of
-// a new database, the ledger goes there and the folder is its first node.
+// new admin key, since no earlier key is served until Confirm. With postgres, the URL
+// of a new database, the ledger goes there and the folder is its first node.
 //
 // The original may have gone on after the backup, so the restored log is a fork,
 // and it signs with a new key: one key never vouches for two histories.
@@ -138,13 +138,20 @@ func putEpoch(l *ledger.Ledger, actor string, e *Epoch) error {
 // Epoch returns the ledger's epoch, or nil if it has never been restored.
 func (a *Auditor) Epoch() *Epoch { return epochs.At(a.ledger, a.ledger.Head(), "", "") }
 
-// Admit refuses every caller but the data folder's own key while a restore awaits
-// confirmation: the others may have lost their rights since the backup.
+// unconfirmed reports whether a restore awaits Confirm.
+func (a *Auditor) unconfirmed() bool {
+	e := a.Epoch()
+	return e != nil && !e.Confirmed
+}
+
+// Admit refuses, while a restore awaits confirmation, whoever may have lost their
+// rights since the backup. That leaves the data folder's new key and those made with
+// it, which it takes to repeat another tenant's revocations and erasures.
 func (a *Auditor) Admit(c corpus.Caller) error {
-	if e := a.Epoch(); e == nil || e.Confirmed {
+	if !a.unconfirmed() {
 		return nil
 	}
-	if key := ledger.Keys.At(a.ledger, a.ledger.Head(), "", c.Key); key != nil && key.Maker == corpus.System {
+	if restored := epochs.Entry(a.ledger, a.ledger.Head(), "", ""); c.Key != "" && ledger.Keys.At(a.ledger, restored, "", c.Key) == nil {
 		return nil
 	}
 	return corpus.LedgerUnavailable.Errorf("this server was restored from a backup, and serves nobody until its operator runs `dossier restore --confirm`")
@@ -152,11 +159,10 @@ func (a *Auditor) Admit(c corpus.Caller) error {
 
 // Confirm lets a restored ledger serve.
 func (a *Auditor) Confirm(c corpus.Caller) (*Epoch, error) {
-	waiting := a.Epoch()
-	if waiting == nil || waiting.Confirmed {
+	if !a.unconfirmed() {
 		return nil, corpus.Conflict.Errorf("no restore is waiting to be confirmed")
 	}
-	e := *waiting
+	e := *a.Epoch()
 	e.Confirmed = true
 	return &e, putEpoch(a.ledger, c.Principal, &e)
 }

@@ -60,6 +60,9 @@ func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
 	if err := wholeTenant(c); err != nil {
 		return Expiry{}, err
 	}
+	if a.unconfirmed() {
+		return Expiry{}, corpus.Conflict.Errorf("nothing expires until the restore is confirmed, since the backup may lack holds or a longer period")
+	}
 	claim, err := a.ledger.Lock(ctx, removal)
 	if err != nil {
 		return Expiry{}, err
@@ -81,6 +84,9 @@ func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
 }
 
 func (a *Auditor) expireAll(ctx context.Context) error {
+	if a.unconfirmed() {
+		return nil
+	}
 	for tenant := range periods.All(a.ledger, a.ledger.Head(), "") {
 		if _, err := a.Expire(ctx, corpus.Caller{Tenant: tenant, Principal: corpus.System}); err != nil {
 			return err

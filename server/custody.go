@@ -83,7 +83,7 @@ func (s *Server) mountCustody() {
 	route(s, op{"expire", "POST /retention/run", admin, "Expire now what the daily pass would"},
 		func(ctx context.Context, c corpus.Caller, _ *struct{}) (audit.Expiry, error) { return a.Expire(ctx, c) })
 
-	register(s, op{"get-backup", "GET /backup", needs(corpus.Operate), "Download a consistent copy of the ledger, as a gzipped tar"}, s.backup)
+	register(s, op{"get-backup", "GET /backup", needs(corpus.Operate), "Download a consistent copy of the ledger, as a gzipped tar. Needs scope admin too, and no cap"}, s.backup)
 
 	route(s, op{"confirm-restore", "POST /restore/confirm", needs(corpus.Operate), "Let a restored ledger serve"},
 		func(_ context.Context, c corpus.Caller, _ *struct{}) (*audit.Epoch, error) { return a.Confirm(c) })
