@@ -341,3 +341,28 @@ func TestSearch(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnersAccountsOutliveTheirBundle(t *testing.T) {
+	w := servertest.New(t)
+	alice := w.Reader("alice")
+	sectioned := doc("b", "# Open\n\nLeave is paid.\n\n# Closed\n\nLeave of directors.")
+	sectioned.Sections = []corpus.Rule{{Heading: "Closed", Access: corpus.Label{Allow: []string{"group:hr"}}}}
+	w.Put(doc("a", "Leave."), sectioned, doc("c", "# Rules\n\nLeave needs a form, and a signature."))
+	reply := alice.Ask("leave", lexical, func(r *corpus.Request) { r.MaxPassages = 1 })
+	w.Do("PUT /documents/c/access", server.AccessChange{Sections: []corpus.Rule{{Heading: "Rules", Access: corpus.Label{Allow: []string{"group:hr"}}}}}, nil)
+	account := func() string {
+		m := get[audit.Account](alice, "GET /manifests/%s", nil, reply.Manifest)
+		said := fmt.Sprint(m.Candidates, m.Shown)
+		for _, id := range []string{"a", "b", "c"} {
+			said += fmt.Sprint(" ", get[audit.Explanation](alice, "POST /manifests/%s/explain", server.ExplainRequest{Document: id}, reply.Manifest).Stage)
+		}
+		return said
+	}
+	before := account()
+	w.Do("POST /migrations", json.RawMessage(`{"chunking": {"max_tokens": 48}}`), nil)
+	w.Do("POST /migrations/1/cutover", server.Cutover{Force: true}, nil)
+	w.Do("POST /migrations/1/retire", nil, nil)
+	if after := account(); after != before || !strings.HasSuffix(after, "kept over_cap not_a_candidate") {
+		t.Errorf("once its bundle is retired, the account is\n%s\nand it was\n%s", after, before)
+	}
+}

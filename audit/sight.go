@@ -6,7 +6,9 @@ import (
 
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
+	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/identity"
+	"github.com/dossier/dossier/retrieve"
 )
 
 // A sight says whether someone may now see spans of a revision.
@@ -79,8 +81,26 @@ func errAbove(clearance corpus.Level) error {
 // candidate is sees for one of a manifest's candidates.
 func (a *Auditor) candidate(sees sight, m *corpus.Manifest, c corpus.Candidate) (bool, error) {
 	cut, err := a.ledger.Outline(m.Bundle, c.Entry)
-	if cut == nil || c.Chunk >= len(cut.Chunks) {
+	if err != nil {
+		return false, err
+	} else if cut != nil && c.Chunk < len(cut.Chunks) {
+		return sees(c.Entry, []corpus.Span{cut.Chunks[c.Chunk].Span})
+	}
+	// Its bundle has been retired, so it may be any part that the caller could read.
+	h, r := a.ledger.Revision(c.Entry)
+	if r == nil {
+		return false, nil
+	}
+	text, err := a.ledger.Text(c.Entry)
+	if err != nil {
 		return false, err
 	}
-	return sees(c.Entry, []corpus.Span{cut.Chunks[c.Chunk].Span})
+	rights, guard := a.rights(m.Caller, m.Moment.Seq), entitle.GuardOf(h, r, freshness.Today(h, m.Moment), m.Moment.Seq)
+	var spans []corpus.Span
+	for _, region := range retrieve.Regions(text, r.Format, guard.Own.Sections) {
+		if rights.Reads(guard, &region) {
+			spans = append(spans, region.Span)
+		}
+	}
+	return sees(c.Entry, spans)
 }
