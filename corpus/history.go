@@ -95,6 +95,7 @@ type Revision struct {
 	Withdrawn Seq               // the undated deletion that withdrew it, if any
 	Access    []Stamped[Access] // in order; the first is from Entry
 	Sent      *Access           // what writes last asked for, which a change by hand may have replaced
+	Expired   bool              // it is an ending in the place of a version that has expired
 }
 
 // Ending reports whether r is a dated deletion rather than a version.

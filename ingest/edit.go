@@ -62,6 +62,10 @@ func (e *edit) write(it *item, b *corpus.Bundle) (Result, error) {
 		if it.SkipErased && e.revives(it, &content) {
 			return Result{ID: e.id, Status: Erased}, nil
 		}
+		if top := onTop(h, content.From); top != nil && top.Expired && top.From == content.From && !it.Latest {
+			// A history that is sent again would undo retention, and under today's labels.
+			return Result{ID: e.id, Status: Unchanged, Applies: Past}, nil
+		}
 		r, err := e.revise(it, b)
 		if err != nil {
 			return Result{}, err

@@ -251,5 +251,5 @@ func (c *Expire) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 		sequel.Forgotten++
 		h.Revisions = slices.DeleteFunc(slices.Clone(h.Revisions), func(other *corpus.Revision) bool { return other == r })
 	}
-	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: c.Entries[0], Withdrawn: c.Withdrawn})
+	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: c.Entries[0], Withdrawn: c.Withdrawn, Expired: true})
 }
