@@ -38,7 +38,7 @@ type Caller struct {
 	// Where tokens bring a tenant's groups, nobody can tell which of them a user is
 	// not in without that user's token.
 	TokenGroups   bool `json:"-"`
-	GroupsUnknown bool `json:"groups_unknown,omitempty" doc:"The agent did not have the user's token, so a deny list that names any group applies."`
+	GroupsUnknown bool `json:"groups_unknown,omitempty" doc:"The request came without the user's token, so a deny list that names any group applies."`
 }
 
 // May reports whether c has the scope.

@@ -30,6 +30,7 @@ func Authenticate(ctx context.Context, l *ledger.Ledger, issuer *Issuer, credent
 		return h, err
 	}
 	h.TokenGroups = issuer != nil && issuer.config.GroupsClaim != noClaim && issuer.config.serves(h.Tenant)
+	h.GroupsUnknown = h.TokenGroups && h.Key != "" && h.Principal != firstUser // whom no token can name
 	return h, enabled(ledger.Principals.At(l, l.Head(), h.Tenant, h.Principal), h.Principal)
 }
 

@@ -95,7 +95,7 @@ func TestATokenReadsAsItsUserAndGroups(t *testing.T) {
 	alice.Refused(corpus.Forbidden, "GET /documents/pay", nil)
 }
 
-func TestAnAgentWithoutTheUsersTokenPassesNoDenialOfAGroup(t *testing.T) {
+func TestWithoutTheUsersTokenNoDenialOfAGroupIsPassed(t *testing.T) {
 	for claim, want := range map[string][]string{"groups": {"not-bob"}, "none": {"not-bob", "not-temps"}} {
 		p := newProvider(t, identity.OIDC{GroupsClaim: claim})
 		for id, denied := range map[string]string{"not-temps": "group:temps", "not-bob": "user:bob"} {
@@ -119,8 +119,11 @@ func TestAnAgentWithoutTheUsersTokenPassesNoDenialOfAGroup(t *testing.T) {
 		if temp, delegated := reads(p.holder(object{"groups": "temps"}), ""), reads(agent, "user:alice"); !slices.Equal(temp, want) || !slices.Equal(delegated, want) {
 			t.Errorf("claim %s: alice reads %v, and the agent %v for her; want %v", claim, temp, delegated, want)
 		}
-		if own, staff := reads(agent, ""), reads(p.holder(object{"act": object{"sub": "bot"}}), ""); len(own) != 2 || len(staff) != 2 {
-			t.Errorf("claim %s: the agent reads %v for itself, and %v with a token", claim, own, staff)
+		if keyed := reads(p.Reader("alice"), ""); !slices.Equal(keyed, want) {
+			t.Errorf("claim %s: alice reads %v with a key; want %v", claim, keyed, want)
+		}
+		if admin, staff := reads(p.User, ""), reads(p.holder(object{"act": object{"sub": "bot"}}), ""); len(admin) != 2 || len(staff) != 2 {
+			t.Errorf("claim %s: the administrator reads %v, and the agent %v with a token", claim, admin, staff)
 		}
 	}
 }
