@@ -26,8 +26,8 @@ type accessCmd struct {
 
 type accessSetCmd struct {
 	Document       string       `arg:"" help:"The document's id."`
-	Allow          []string     `help:"Replace the allow list: user:ID, group:ID or everyone." placeholder:"NAME"`
-	Deny           []string     `help:"Replace the deny list; --deny= empties it." placeholder:"NAME"`
+	Allow          []string     `clears:"" help:"Replace the allow list: user:ID, group:ID or everyone. --allow= allows nobody." placeholder:"NAME"`
+	Deny           []string     `clears:"" help:"Replace the deny list; --deny= empties it." placeholder:"NAME"`
 	Classification corpus.Level `help:"public, internal, confidential or restricted." placeholder:"LEVEL"`
 	Heading        string       `xor:"part" help:"Label every section of this name, in place of the document." placeholder:"TEXT"`
 	Range          byteRange    `xor:"part" help:"Label these bytes, in place of the document." placeholder:"START-END"`

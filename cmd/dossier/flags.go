@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,13 +62,50 @@ func finishFlags(k *kong.Kong) error {
 // spelled like those of serve, which name the bundle that it leaves.
 const newBundle = "The new bundle"
 
+// BeforeApply refuses an empty flag or argument, unless its tag says that it clears
+// something. It comes from a variable that was not set, and would pass for one not
+// given: the admin's key for a user's, or a whole document for a section.
+func (*session) BeforeApply(command *kong.Context) error {
+	for _, p := range command.Path {
+		value := p.Positional
+		if p.Flag != nil {
+			value = p.Flag.Value
+		}
+		if value != nil && !value.Tag.Has("clears") && isEmpty(command.Value(p)) {
+			return fmt.Errorf("%s is empty", value.ShortSummary())
+		}
+	}
+	return nil
+}
+
+func isEmpty(v reflect.Value) bool {
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.String:
+		return v.Len() == 0
+	case reflect.Slice:
+		for _, item := range v.Seq2() {
+			if isEmpty(item) {
+				return true
+			}
+		}
+		return v.Len() == 0
+	}
+	return false
+}
+
 // AfterApply lets --data win over DOSSIER_URL, which would send a command meant
 // for a folder to some server.
 func (s *session) AfterApply(command *kong.Context) error {
-	given := func(name string) bool {
-		return slices.ContainsFunc(command.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name })
+	var given []string
+	for _, p := range command.Path {
+		if p.Flag == nil {
+			continue
+		}
+		if given = append(given, p.Flag.Name); p.Flag.Hidden {
+			s.modelFlags = append(s.modelFlags, "--"+p.Flag.Name)
+		}
 	}
-	if given("data") && !given("url") {
+	if slices.Contains(given, "data") && !slices.Contains(given, "url") {
 		s.URL = ""
 	}
 	return nil

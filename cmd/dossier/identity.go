@@ -53,10 +53,10 @@ type principalCmd struct {
 
 type principalSetCmd struct {
 	Name      string        `arg:"" help:"user:ID or group:ID."`
-	MemberOf  []string      `help:"Replace its groups; --member-of= leaves none." placeholder:"group:ID"`
+	MemberOf  []string      `clears:"" help:"Replace its groups; --member-of= leaves none." placeholder:"group:ID"`
 	Join      []string      `help:"Add it to these groups." placeholder:"group:ID"`
 	Leave     []string      `help:"Take it out of these groups." placeholder:"group:ID"`
-	Clearance *corpus.Level `help:"public, internal, confidential or restricted; --clearance= removes it." placeholder:"LEVEL"`
+	Clearance *corpus.Level `clears:"" help:"public, internal, confidential or restricted; --clearance= removes it." placeholder:"LEVEL"`
 	Disabled  *bool         `negatable:"enabled" help:"Refuse a user's requests, or suspend what a group gives."`
 }
 

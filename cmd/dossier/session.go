@@ -31,6 +31,8 @@ type session struct {
 	create   bool          // whether the command may start a new data folder
 	client   *client.Client
 	opened   *server.Server
+
+	modelFlags []string // those of serve that the command line has, which another server would not heed
 }
 
 // call calls a route, such as "POST /context".
@@ -56,6 +58,10 @@ func (s *session) connect(ctx context.Context) (_ *client.Client, err error) {
 		s.client = &client.Client{URL: s.URL, Key: s.Key, HTTP: http.DefaultClient}
 	default:
 		s.client, err = s.connectFolder(ctx)
+	}
+	if err == nil && s.opened == nil && s.modelFlags != nil {
+		s.notef("%s: ignored, as the server at %s has its own; `dossier status` shows them", strings.Join(s.modelFlags, ", "), s.client.URL)
+		s.modelFlags = nil
 	}
 	return s.client, err
 }
@@ -111,6 +117,9 @@ func (s *session) open(ctx context.Context, level slog.Level) (err error) {
 func (s *session) folderKey() (string, error) {
 	if s.Key != "" {
 		return s.Key, nil
+	}
+	if _, set := os.LookupEnv("DOSSIER_KEY"); set {
+		return "", errors.New("DOSSIER_KEY is empty; give it a key, or unset it to call with the admin key")
 	}
 	key, err := os.ReadFile(filepath.Join(s.Data, server.AdminKeyFile))
 	if err != nil {
