@@ -139,6 +139,17 @@ func TestLooseDates(t *testing.T) {
 	}
 }
 
+// Such a value is a date, so to drop it would leave the document undated unnoticed.
+func TestLooseDatesThatCannotBePlacedAreRefused(t *testing.T) {
+	for date, want := range map[string]string{"46106": "spreadsheet", "46106.5": "spreadsheet", "25/03/2026 09:00:00 EST": "offset"} {
+		for _, err := range Read("a.csv", strings.NewReader("id,text,updated\n1,Text,"+date), Options{}) {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%q: got %v", date, err)
+			}
+		}
+	}
+}
+
 func TestDates(t *testing.T) {
 	want := time.Date(2026, 3, 25, 0, 0, 0, 0, time.UTC)
 	for _, s := range []string{
