@@ -19,7 +19,7 @@ const (
 type Request struct {
 	Query            string     `json:"query"`
 	Budget           int        `json:"budget" doc:"The most tokens that the whole context may take."`
-	OnBehalfOf       string     `json:"on_behalf_of,omitempty" doc:"Use this user's rights. Needs scope delegate."`
+	OnBehalfOf       string     `json:"on_behalf_of,omitempty" minLength:"1" doc:"Use this user's rights. Needs scope delegate."`
 	Filter           Filter     `json:"filter,omitempty" doc:"Keys are source or meta.NAME. A document must have one of the values of every key."`
 	AsOf             *time.Time `json:"as_of,omitempty" doc:"Search the text that applied then."`
 	KnownAt          *time.Time `json:"known_at,omitempty" doc:"Ignore text recorded after then."`

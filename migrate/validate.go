@@ -15,7 +15,7 @@ import (
 // A Trial asks for a validation.
 type Trial struct {
 	Queries    []Judged `json:"queries,omitempty" maxItems:"10000" doc:"Run with the caller's rights, which needs scope read. Without them, queries are derived from the corpus."`
-	OnBehalfOf string   `json:"on_behalf_of,omitempty" doc:"Run the judged queries with this user's rights. Needs scope delegate."`
+	OnBehalfOf string   `json:"on_behalf_of,omitempty" minLength:"1" doc:"Run the judged queries with this user's rights. Needs scope delegate."`
 	Sample     int      `json:"sample,omitempty" minimum:"0" maximum:"10000" doc:"How many queries to derive. 400 unless given."`
 	Tolerance  *float64 `json:"tolerance,omitempty" minimum:"0" maximum:"0.5" doc:"The loss that is accepted in each measure. 0.05 unless given."`
 }

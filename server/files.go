@@ -73,6 +73,9 @@ func (s *Server) mountFiles() {
 			}
 			var notes []string
 			batch, options := Batch{DryRun: form.DryRun}, form.options()
+			if err := options.Check(); err != nil {
+				return Written{}, err
+			}
 			options.Note = func(note string) { notes = append(notes, note) }
 			for d, err := range files.Read(form.File, bytes.NewReader(content), options) {
 				if err = cmp.Or(err, corpus.CheckSize("documents in a batch", len(batch.Documents)+1, corpus.MaxBatch)); err != nil {
@@ -138,7 +141,9 @@ func (s *Server) readForm(r *http.Request) (form FileForm, content []byte, err e
 	if err = errors.Join(err, json.Unmarshal(encoded, &form)); err != nil {
 		return form, nil, corpus.InvalidRequest.Errorf("reading the form: %w", err)
 	}
-	form.File = cmp.Or(form.File, form.ID)
+	if form.File = cmp.Or(form.File, form.ID); form.File == "" {
+		return form, nil, corpus.InvalidRequest.Errorf("the file has no name; send it as curl -F file=@NAME does, with the @, or give an id")
+	}
 	return form, content, corpus.CheckName("file name", form.File)
 }
 

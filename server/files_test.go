@@ -82,6 +82,7 @@ func TestUpload(t *testing.T) {
 		{corpus.InvalidRequest, "a.md", "text", []string{"access", `{"allow": ["everyone"], "deny": ["user:sam"], "deny": []}`}},
 		{corpus.InvalidRequest, "a.md", "text", []string{"valid_from", "March"}},
 		{corpus.InvalidRequest, "a.md", "text", []string{"title", "a", "title", "b"}},
+		{corpus.InvalidRequest, "a.md", "text", []string{"encoding", "latin9000"}},
 		{corpus.Conflict, "a.md", "text", []string{"if_revision", "3"}},
 		{corpus.TooLarge, "a.md", "text", []string{"title", strings.Repeat("x", 2<<20)}},
 	} {

@@ -77,6 +77,11 @@ func (s *Server) Serve(ctx context.Context, c ListenConfig, listening func(url s
 	if _, err := live.Model(ctx); err != nil {
 		return err
 	}
+	if s.config.Models.Reranker != "" { // the default one waits for a request that wants it
+		if _, err := s.Retriever.Reranker(ctx); err != nil {
+			return err
+		}
+	}
 	if _, err := assemble.Tokenizer(""); err != nil {
 		return err
 	}

@@ -97,9 +97,9 @@ func transportProblem(status int, message string, causes ...error) *Problem {
 	p := newProblem(corpus.InvalidRequest, cmp.Or(strings.Join(details, "; "), message))
 	switch status {
 	case http.StatusNotFound:
-		p = newProblem(corpus.NotFound, "there is no such route; /openapi.json lists them")
+		p = newProblem(corpus.NotFound, "there is no such route; /openapi.json lists them, and a slash in an id must be sent as %2F")
 	case http.StatusMethodNotAllowed:
-		p.Title, p.Status = http.StatusText(status), status
+		p.Title, p.Status, p.Detail = http.StatusText(status), status, "the route takes another method; the Allow header lists them"
 	}
 	return p
 }

@@ -41,6 +41,15 @@ func (*accessSetCmd) Help() string {
 	dossier access set hr/pay.md --heading "Salary bands" --allow group:hr`
 }
 
+func (c *accessSetCmd) whole() bool { return c.Heading == "" && c.Range.Span == nil }
+
+func (c *accessSetCmd) Validate() error {
+	if labelled := c.Allow != nil || c.Deny != nil || c.Classification != ""; labelled == c.Remove || c.Remove && c.whole() {
+		return errors.New("give --allow, --deny or --classification; or --remove with --heading or --range")
+	}
+	return nil
+}
+
 func (c *accessSetCmd) Run(ctx context.Context, s *session) error {
 	path := client.Path("/documents/%s/access", c.Document)
 	var now retrieve.Inspection
@@ -59,16 +68,12 @@ func (c *accessSetCmd) Run(ctx context.Context, s *session) error {
 
 // change returns what the flags make of a document's labels.
 func (c *accessSetCmd) change(old corpus.Access) (change server.AccessChange, _ error) {
-	part := corpus.Rule{Heading: strings.Join(strings.Fields(c.Heading), " "), Range: c.Range.Span}
-	whole, labelled := c.Heading == "" && part.Range == nil, c.Allow != nil || c.Deny != nil || c.Classification != ""
-	switch {
-	case labelled == c.Remove || c.Remove && whole:
-		return change, errors.New("give --allow, --deny or --classification; or --remove with --heading or --range")
-	case whole:
+	if c.whole() {
 		change.Access = new(c.amend(old.Label))
 		return change, nil
 	}
 
+	part := corpus.Rule{Heading: strings.Join(strings.Fields(c.Heading), " "), Range: c.Range.Span}
 	change.Sections = []corpus.Rule{}
 	found := false
 	for _, rule := range old.Sections {

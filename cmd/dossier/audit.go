@@ -67,6 +67,13 @@ func (*verifyCmd) Help() string {
 	dossier audit verify evidence.json --public-key log.pub`
 }
 
+func (c *verifyCmd) Validate() error {
+	if c.File != "" && c.Since != "" {
+		return errors.New("--since checks a log; an evidence file has its own checkpoint")
+	}
+	return nil
+}
+
 func (c *verifyCmd) Run(ctx context.Context, s *session) error {
 	trust, err := c.trust()
 	var report audit.Report
@@ -82,6 +89,7 @@ func (c *verifyCmd) Run(ctx context.Context, s *session) error {
 		}
 		if err == nil {
 			report = audit.Verify(ctx, s.Data, s.Postgres, trust)
+			err = ctx.Err() // which the report would give as the log's fault
 		}
 	}
 	if err != nil {
@@ -106,9 +114,6 @@ func (c *verifyCmd) Run(ctx context.Context, s *session) error {
 }
 
 func (c *verifyCmd) evidence(s *session, trust audit.Trust) (err error) {
-	if trust.Since != "" {
-		return errors.New("--since checks a log; an evidence file has its own checkpoint")
-	}
 	if trust.PublicKey == "" {
 		if trust.PublicKey, err = audit.ReadPublicKey(s.Data); err != nil {
 			return errors.New("give the log's public key with --public-key; `dossier audit key` prints it")

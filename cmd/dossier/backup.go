@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -48,8 +49,14 @@ func (c *backupCmd) Run(ctx context.Context, s *session) error {
 
 // writeWhole writes a private file, which appears only once it is complete.
 func writeWhole(path string, write func(io.Writer) error) error {
+	// Renaming would not write to a pipe or to /dev/stdout, but take its place.
+	if info, err := os.Lstat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("cannot write to %q: name a file, and not a folder, link, pipe or device", path)
+	}
 	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
-	if err != nil {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok { // its path is the temporary one
+		return fmt.Errorf("cannot write %s: %w", path, failed.Err)
+	} else if err != nil {
 		return err
 	}
 	if err = write(f); err == nil {
@@ -75,10 +82,14 @@ revocation, deletion, hold and erasure made after the backup. Repeat those first
 With --postgres the ledger goes into that database, which must be new, and --data is its first node.`
 }
 
-func (c *restoreCmd) Run(ctx context.Context, s *session) error {
+func (c *restoreCmd) Validate() error {
 	if (c.File != "") == c.Confirm {
 		return errors.New("give a backup to restore, and afterwards --confirm alone")
 	}
+	return nil
+}
+
+func (c *restoreCmd) Run(ctx context.Context, s *session) error {
 	if c.Confirm {
 		var epoch audit.Epoch
 		if err := s.call(ctx, "POST /restore/confirm", nil, &epoch); err != nil {

@@ -34,6 +34,15 @@ func (*contextCmd) Help() string {
 	dossier context "how long is parental leave?" --budget 500 --as user:alice`
 }
 
+func (c *contextCmd) Validate() error {
+	for _, filter := range c.Filter {
+		if !strings.Contains(filter, "=") {
+			return fmt.Errorf("--filter %q must be source=VALUE or meta.NAME=VALUE", filter)
+		}
+	}
+	return nil
+}
+
 func (c *contextCmd) Run(ctx context.Context, s *session) error {
 	s.config.Models = c.Models
 	req := corpus.Request{
@@ -42,10 +51,7 @@ func (c *contextCmd) Run(ctx context.Context, s *session) error {
 		Tokenizer: c.Tokenizer, ExcludeManifests: c.Exclude,
 	}
 	for _, filter := range c.Filter {
-		field, value, ok := strings.Cut(filter, "=")
-		if !ok {
-			return fmt.Errorf("--filter %q must be source=VALUE or meta.NAME=VALUE", filter)
-		}
+		field, value, _ := strings.Cut(filter, "=")
 		req.Filter[field] = append(req.Filter[field], value)
 	}
 	if _, err := s.connect(ctx); err != nil {

@@ -17,6 +17,13 @@ type subjectFlags struct {
 	Principal string `xor:"subject" help:"The queries of this user." placeholder:"user:ID"`
 }
 
+func (f subjectFlags) check() error {
+	if f == (subjectFlags{}) {
+		return errors.New("give --document or --principal")
+	}
+	return nil
+}
+
 type eraseCmd struct {
 	subjectFlags
 	List bool `xor:"subject" help:"List the receipts of past erasures instead."`
@@ -29,16 +36,20 @@ func (*eraseCmd) Help() string {
 	dossier erase --principal user:alice`
 }
 
+func (c *eraseCmd) Validate() error {
+	if c.List {
+		return nil
+	}
+	return c.check()
+}
+
 func (c *eraseCmd) Run(ctx context.Context, s *session) error {
-	switch {
-	case c.List:
+	if c.List {
 		var list server.ReceiptList
 		if err := s.call(ctx, "GET /erasures", nil, &list); err != nil {
 			return err
 		}
 		return s.print(list, receiptTable(list.Erasures...))
-	case c.subjectFlags == subjectFlags{}:
-		return errors.New("say what to erase, with --document or --principal")
 	}
 	var receipt audit.Receipt
 	if err := s.call(ctx, "POST /erasures", audit.Subject(c.subjectFlags), &receipt); err != nil {
@@ -92,6 +103,8 @@ type holdPlaceCmd struct {
 func (*holdPlaceCmd) Help() string {
 	return `	dossier hold place --document hr/pay.md --reason "Case 17"`
 }
+
+func (c *holdPlaceCmd) Validate() error { return c.check() }
 
 func (c *holdPlaceCmd) Run(ctx context.Context, s *session) error {
 	var hold audit.Hold

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,7 +80,7 @@ func (*documentDeleteCmd) Help() string {
 
 func (c *documentDeleteCmd) Run(ctx context.Context, s *session) error {
 	var batch server.Batch
-	for _, id := range c.IDs {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(c.IDs))) {
 		batch.Documents = append(batch.Documents, corpus.Document{ID: id, Deleted: true})
 	}
 	// A mistyped id would otherwise pass for a deletion that had been made before.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,7 @@ func (c *ingestCmd) Validate() error {
 		return errors.New("--git takes its dates from the commits, and not from --valid-from")
 	}
 	_, err := entitle.Normalize(corpus.Label{Allow: c.Allow, Deny: c.Deny, Classification: c.Classification})
-	return err
+	return cmp.Or(err, c.job().Files.Check())
 }
 
 func (c *ingestCmd) job() *mirror.Job {
@@ -154,6 +155,9 @@ func (c *ingestCmd) once(ctx context.Context, s *session, job *mirror.Job) error
 		err = s.opened.Ready(ctx) // so that the next command finds the index up to date
 	}
 	_ = bar.Finish()
+	if err == nil && !c.Watch && out.Drift()+out.Unchanged+out.Erased+out.Failed == 0 {
+		out.Notes = append(out.Notes, "no file was found; hidden files, links, what git ignores, what --exclude matches and the data folder are left out")
+	}
 	if out.Drift()+out.Failed > 0 || err == nil && (!c.Watch || out.Notes != nil) {
 		err = errors.Join(err, out.print(s))
 	}

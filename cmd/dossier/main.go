@@ -70,8 +70,8 @@ func run() exitCode {
 	context.AfterFunc(ctx, stop) // a second signal kills
 
 	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(len(args), 1):], "--help")
 	}
 	c := cli{session: session{out: os.Stdout, err: os.Stderr}}
 	command, err := newParser(&c, kong.BindTo(ctx, (*context.Context)(nil))).Parse(args)
@@ -80,7 +80,7 @@ func run() exitCode {
 		if parsed, ok := errors.AsType[*kong.ParseError](err); ok && parsed.Context != nil && parsed.Context.Selected() != nil {
 			command = parsed.Context.Selected().FullPath()
 		}
-		fmt.Fprintf(os.Stderr, "dossier: %v; see `%s --help`\n", err, command)
+		c.notef("dossier: %v; see `%s --help`", err, command)
 		return exitUsage
 	}
 
@@ -88,10 +88,14 @@ func run() exitCode {
 	if code, said := errors.AsType[exitCode](err); said || err == nil {
 		return code
 	}
-	if code := corpus.CodeOf(err); code != "" {
-		err = fmt.Errorf("%w: %w", code, err)
+	switch code := corpus.CodeOf(err); {
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || code == "cancelled"):
+		c.notef("dossier: interrupted")
+	case code != "":
+		c.notef("dossier: %s: %v", string(code), err)
+	default:
+		c.notef("dossier: %v", err)
 	}
-	fmt.Fprintf(os.Stderr, "dossier: %v\n", err)
 	return exitFailed
 }
 

@@ -106,7 +106,12 @@ func (a *migrationArg) show(ctx context.Context, s *session, step string, body a
 // wait shows the backfill's progress until it is ready, paused or failed.
 func (a *migrationArg) wait(ctx context.Context, s *session) (*migrate.Status, error) {
 	bar := s.progress("backfilling", 1)
-	defer func() { _ = bar.Clear() }() // a bar that cannot be drawn changes nothing
+	defer func() {
+		_ = bar.Clear() // a bar that cannot be drawn changes nothing
+		if ctx.Err() != nil {
+			s.notef("the migration stays under way; run this again to follow it, or `dossier migrate cancel`")
+		}
+	}()
 	for noted := time.Now(); ; {
 		m, err := a.get(ctx, s)
 		if err != nil || m.State != migrate.Backfilling {

@@ -48,7 +48,7 @@ func (s *session) printText(text string) error {
 
 // notef writes a line for the person, apart from the output.
 func (s *session) notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(s.err, inert(fmt.Sprintf(format, args...), "\n")) // there is nowhere left to say so
+	_, _ = fmt.Fprintln(s.err, inert(fmt.Sprintf(format, args...), "\n\t")) // there is nowhere left to say so
 }
 
 // logger returns the log of a server in this process.

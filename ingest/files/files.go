@@ -17,6 +17,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/encoding/htmlindex"
+
 	"github.com/dossier/dossier/corpus"
 )
 
@@ -44,6 +46,17 @@ type Options struct {
 
 	// Note, if set, is told what a file that was read may have lost, after its name.
 	Note func(string)
+}
+
+// Check refuses options with which no file could be read.
+func (o *Options) Check() error {
+	if o.Type != "" && readerFor(o.kind("")) == nil {
+		return corpus.InvalidRequest.Errorf("the type %.40q is unknown; give an extension such as md, txt, html, csv, jsonl, pdf or docx", o.Type)
+	}
+	if _, err := htmlindex.Get(codePages.Replace(o.Encoding)); o.Encoding != "" && err != nil {
+		return corpus.InvalidRequest.Errorf("the encoding %.40q is unknown; give a name such as windows-1250, shift_jis or utf-16le", o.Encoding)
+	}
+	return nil
 }
 
 // Causes that a caller may want to tell apart, with errors.Is.
