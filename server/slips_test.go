@@ -1,0 +1,27 @@
+package server_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/server/servertest"
+)
+
+func TestSlipsAreNamed(t *testing.T) {
+	w := servertest.New(t)
+	for _, c := range []struct {
+		code        corpus.Code
+		route, want string
+		body        any
+	}{
+		// An agent that has lost its user's name must not read with its own rights.
+		{corpus.InvalidRequest, "POST /context", "on_behalf_of", map[string]any{"query": "pay", "budget": 100, "on_behalf_of": ""}},
+		{corpus.NotFound, "GET /documents/hr/pay.md", "%2F", nil},
+		{corpus.InvalidRequest, "GET /context", "another method", nil},
+	} {
+		if got := w.Refused(c.code, c.route, c.body); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q", c.route, got)
+		}
+	}
+}
