@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ type Receipt struct {
 	ID     string `json:"id"`
 	Tenant string `json:"tenant"`
 	Subject
+	Former    []Alias    `json:"former_ids,omitempty" doc:"What the document had under these was erased with it."`
 	By        string     `json:"by"`
 	Ordered   time.Time  `json:"ordered"`
 	Entry     corpus.Seq `json:"entry" doc:"The ledger entry that ordered it."`
@@ -30,9 +32,43 @@ type Receipt struct {
 // receipts are kept under the tenant "", so that one list has all that are unfinished.
 var receipts = ledger.Register[Receipt]{Kind: "receipt"}
 
+// aliases returns the ids of r's document, if it is about one.
+func (r *Receipt) aliases() []Alias {
+	if r.Document == "" {
+		return nil
+	}
+	return append([]Alias{always(r.Document)}, r.Former...)
+}
+
 // covers reports whether r orders a record's detail removed.
 func (r *Receipt) covers(g *gist) bool {
-	return g.record.Tenant == r.Tenant && g.has(r.term()) && (r.Document != "" || g.record.Seq <= r.Upto)
+	if g.record.Tenant != r.Tenant {
+		return false
+	} else if r.Document == "" {
+		return g.has(byPrincipal(r.Principal)) && g.record.Seq <= r.Upto
+	}
+	aliases := r.aliases()
+	return slices.ContainsFunc(g.Shown, func(s corpus.Shown) bool { return among(aliases, s.Document, s.Entry) })
+}
+
+// covered yields the records of one kind, up to last, that r covers. It may repeat them.
+func (a *Auditor) covered(r *Receipt, kind string, last int64) iter.Seq2[*gist, error] {
+	var terms []term
+	for _, n := range r.aliases() {
+		terms = append(terms, byDocument(n.ID))
+	}
+	if r.Document == "" {
+		terms = []term{byPrincipal(r.Principal)}
+	}
+	return func(yield func(*gist, error) bool) {
+		for _, t := range terms {
+			for g, err := range a.find(r.Tenant, kind, 0, last, t) {
+				if (err != nil || r.covers(g)) && !yield(g, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Erase removes a document, or a user's queries, from the data folder. If it
@@ -66,19 +102,47 @@ func (a *Auditor) order(c corpus.Caller, s Subject) (*Receipt, error) {
 			return r, nil
 		}
 	}
-	if err := a.unheld(c.Tenant, s); err != nil {
+	r := &Receipt{Tenant: c.Tenant, Subject: s, By: c.Principal, Upto: a.ledger.LastRecord()}
+	h := a.ledger.History(c.Tenant, s.Document)
+	if s.Document != "" {
+		r.Former = a.lineage(c.Tenant, always(s.Document))[1:]
+	}
+	if err := cmp.Or(a.unheld(r), a.unmoved(h)); err != nil {
 		return nil, err
 	}
-	r := &Receipt{Tenant: c.Tenant, Subject: s, By: c.Principal, Upto: a.ledger.LastRecord()}
 	return r, a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
 		if s.Document != "" {
-			tx.Erase(c.Tenant, s.Document)
+			if len(tx.History(c.Tenant, s.Document).Renames) != len(h.Renames) {
+				return corpus.Conflict.Errorf("%s was renamed meanwhile; ask again", s)
+			}
 			r.Revisions = tx.History(c.Tenant, s.Document).Written
+			tx.Erase(c.Tenant, s.Document)
+		}
+		for _, n := range r.Former {
+			before := tx.History(c.Tenant, n.ID).Forgotten
+			tx.Change(c.Tenant, n.ID, &ledger.Erase{After: n.After, Before: n.Before})
+			r.Revisions += tx.History(c.Tenant, n.ID).Forgotten - before
 		}
 		r.ID, r.Entry, r.Ordered = nextID(tx), tx.Now().Seq+1, tx.Now().Now.UTC()
 		receipts.Put(tx, "", r.ID, r)
 		return nil
 	})
+}
+
+// unmoved refuses an id whose last document lives on under another. Erasing it would
+// give a receipt for text that is still being served.
+func (a *Auditor) unmoved(h *corpus.History) error {
+	if h == nil {
+		return nil
+	}
+	var last corpus.Seq
+	for _, r := range h.Revisions {
+		last = max(last, r.Entry)
+	}
+	if now := a.latest(h, last); now.ID != h.ID && now.Erased == 0 {
+		return corpus.Conflict.Errorf("document %.200q has been renamed to %.200q; erase that, which takes its former ids too", h.ID, now.ID)
+	}
+	return nil
 }
 
 // Receipts returns a tenant's erasures, oldest first.
@@ -136,14 +200,15 @@ func (a *Auditor) purgeDetails(_ context.Context, r *Receipt) error {
 		return err
 	}
 	for _, kind := range []string{ledger.KindManifest, corpus.KindRefusal} {
-		for g, err := range a.find(r.Tenant, kind, 0, last, r.term()) {
+		for g, err := range a.covered(r, kind, last) {
 			if err != nil {
 				return err
-			} else if r.covers(g) {
-				records = append(records, g.record.Seq)
 			}
+			records = append(records, g.record.Seq)
 		}
 	}
+	slices.Sort(records)
+	records = slices.Compact(records)
 	r.Records = len(records)
 	return a.ledger.PurgeDetails(records, r.Entry)
 }
@@ -152,13 +217,17 @@ func (a *Auditor) purgeRevisions(_ context.Context, r *Receipt) error {
 	if r.Document == "" {
 		return nil
 	}
-	entries, err := a.ledger.Worded(r.Tenant, r.Document)
-	if err != nil {
-		return err
-	}
-	removals := make([]ledger.Removal, len(entries))
-	for i, entry := range entries {
-		removals[i] = ledger.Removal{Entry: entry, Cause: r.Entry}
+	var removals []ledger.Removal
+	for _, n := range r.aliases() {
+		entries, err := a.ledger.Worded(r.Tenant, n.ID)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if n.has(n.ID, entry) {
+				removals = append(removals, ledger.Removal{Entry: entry, Cause: r.Entry})
+			}
+		}
 	}
 	return a.ledger.Purge(removals, a.retriever.Bundles.Progress())
 }

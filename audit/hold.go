@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // A Subject is what an erasure or a hold is about. It has one of its fields.
 type Subject struct {
-	Document  string `json:"document,omitempty" doc:"Every revision of it, and the manifests that showed it."`
+	Document  string `json:"document,omitempty" doc:"Every revision of it, under its former ids too, and the manifests that showed it."`
 	Principal string `json:"principal,omitempty" doc:"The manifests and refusals of this user."`
 }
 
@@ -21,13 +22,6 @@ func (s Subject) String() string {
 		return "document " + strconv.Quote(s.Document)
 	}
 	return s.Principal
-}
-
-func (s Subject) term() term {
-	if s.Document != "" {
-		return byDocument(s.Document)
-	}
-	return byPrincipal(s.Principal)
 }
 
 // check refuses a subject that is malformed or unknown.
@@ -116,19 +110,68 @@ func (a *Auditor) Holds(tenant string) []*Hold {
 	return all
 }
 
+// A keeper says what a tenant's holds keep. One on a document keeps it under its
+// earlier and later ids too, so it is found by an alias that their lineages share.
+type keeper struct {
+	*Auditor
+	tenant   string
+	holds    []*Hold
+	lineages map[*Hold][]Alias // of those on documents
+}
+
+func (a *Auditor) keeperOf(tenant string) keeper {
+	k := keeper{a, tenant, a.Holds(tenant), map[*Hold][]Alias{}}
+	for _, h := range k.holds {
+		if h.Document != "" {
+			k.lineages[h] = a.lineage(tenant, always(h.Document))
+		}
+	}
+	return k
+}
+
+// holdOn returns a hold on a principal or on any of a lineage, or nil.
+func (k keeper) holdOn(principal string, lineage []Alias) *Hold {
+	shared := func(n Alias) bool { return slices.ContainsFunc(lineage, n.overlaps) }
+	for _, h := range k.holds {
+		if h.Principal != "" && h.Principal == principal || slices.ContainsFunc(k.lineages[h], shared) {
+			return h
+		}
+	}
+	return nil
+}
+
+// lineageOf returns that of the revision which an entry about id recorded.
+func (k keeper) lineageOf(id string, entry corpus.Seq) []Alias {
+	if len(k.lineages) == 0 {
+		return nil
+	}
+	return k.lineage(k.tenant, k.aliasBefore(k.tenant, id, entry+1))
+}
+
+// holdOnRecord returns a hold that keeps g, or nil.
+func (k keeper) holdOnRecord(g *gist) *Hold {
+	var shown []Alias
+	for _, s := range g.Shown {
+		shown = append(shown, k.lineageOf(s.Document, s.Entry)...)
+	}
+	return k.holdOn(g.Caller.Principal, shown)
+}
+
 // unheld refuses to erase a subject that is held, or that shares a manifest with
 // one that is: the erasure would take that manifest's query and frames with it.
-func (a *Auditor) unheld(tenant string, s Subject) error {
-	for _, h := range a.Holds(tenant) {
-		if h.Subject == s {
-			return corpus.LegalHold.Errorf("%s is under hold %s; release that first", s, h.ID)
-		}
-		for g, err := range a.find(tenant, ledger.KindManifest, 0, a.ledger.LastRecord(), s.term(), h.term()) {
-			if err != nil {
-				return err
-			} else if !g.record.Detail.Erased() {
-				return corpus.LegalHold.Errorf("erasing %s would damage manifest %s, which hold %s on %s keeps; release that first", s, g.record.ID(), h.ID, h.Subject)
-			}
+func (a *Auditor) unheld(r *Receipt) error {
+	k := a.keeperOf(r.Tenant)
+	if len(k.holds) == 0 {
+		return nil
+	}
+	if h := k.holdOn(r.Principal, r.aliases()); h != nil {
+		return corpus.LegalHold.Errorf("%s is under hold %s; release that first", r.Subject, h.ID)
+	}
+	for g, err := range a.covered(r, ledger.KindManifest, r.Upto) {
+		if err != nil {
+			return err
+		} else if h := k.holdOnRecord(g); h != nil && !g.record.Detail.Erased() {
+			return corpus.LegalHold.Errorf("erasing %s would damage manifest %s, which hold %s on %s keeps; release that first", r.Subject, g.record.ID(), h.ID, h.Subject)
 		}
 	}
 	return nil

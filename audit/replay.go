@@ -154,7 +154,7 @@ func (a *Auditor) forgotten(m *corpus.Manifest) (outcome Outcome, why string) {
 	for _, shown := range m.Shown {
 		switch h, r := a.ledger.Revision(shown.Entry); {
 		case r != nil:
-		case h != nil && h.Erased != 0:
+		case h != nil && a.latest(h, shown.Entry).Erased != 0:
 			return Erased, fmt.Sprintf("document %q was erased", shown.Document)
 		default:
 			outcome, why = Expired, fmt.Sprintf("revision %d of %q has expired", shown.Revision, shown.Document)

@@ -73,8 +73,8 @@ func (a *Auditor) Expire(ctx context.Context, c corpus.Caller) (Expiry, error) {
 		return Expiry{}, nil
 	}
 	p := &pass{
-		Auditor: a, tenant: c.Tenant, actor: c.Principal, cutoff: a.ledger.Now().Now - corpus.Time(period.Microseconds()),
-		holds: a.Holds(c.Tenant), cited: map[corpus.Seq]bool{},
+		keeper: a.keeperOf(c.Tenant), actor: c.Principal, cutoff: a.ledger.Now().Now - corpus.Time(period.Microseconds()),
+		cited: map[corpus.Seq]bool{},
 	}
 	if err := p.expireRecords(claim); err != nil {
 		return p.Expiry, err
@@ -97,13 +97,12 @@ func (a *Auditor) expireAll(ctx context.Context) error {
 
 // A pass is one run of retention over one tenant.
 type pass struct {
-	*Auditor
+	keeper
 	Expiry
-	tenant, actor string
-	cutoff        corpus.Time
-	order         corpus.Seq // the cutoff's entry, once there is something to remove
-	holds         []*Hold
-	cited         map[corpus.Seq]bool // old revisions that remaining manifests need
+	actor  string
+	cutoff corpus.Time
+	order  corpus.Seq          // the cutoff's entry, once there is something to remove
+	cited  map[corpus.Seq]bool // old revisions that remaining manifests need
 }
 
 func (p *pass) expireRecords(ctx context.Context) error {
@@ -127,7 +126,7 @@ func (p *pass) expireRecords(ctx context.Context) error {
 			if err != nil {
 				return errDamaged(r.Seq)
 			}
-			if !slices.ContainsFunc(p.holds, func(h *Hold) bool { return g.has(h.term()) }) {
+			if p.holdOnRecord(g) == nil {
 				old, mentions = append(old, r), append(mentions, g.mentions()...)
 				continue
 			}
@@ -226,16 +225,13 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 // expireHistory forgets the revisions that had for good stopped applying by then.
 // The last to have begun stays even if it has ended: it bears the labels.
 func (p *pass) expireHistory(tx *ledger.Tx, h *corpus.History, then corpus.Moment) {
-	if slices.ContainsFunc(p.holds, func(hold *Hold) bool { return hold.Document == h.ID }) {
-		return
-	}
 	standing := then
 	standing.Seq = tx.Now().Seq // one that has been retracted since replaces nothing
 	last, _ := freshness.Applies(h, standing)
 	bearer := slices.Index(h.Revisions, last)
 	for i, r := range h.Revisions {
 		deleted := r.Withdrawn != 0 && r.Withdrawn <= then.Seq
-		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] {
+		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] && p.holdOn("", p.lineageOf(h.ID, r.Entry)) == nil {
 			tx.Change(h.Tenant, h.ID, ledger.ExpiryOf(r))
 			p.Revisions++
 		}

@@ -43,7 +43,7 @@ func checkEntryOrder(s *ledger.Store, e *ledger.Entry) error {
 	if err != nil {
 		return err
 	}
-	if r := opened[Receipt](order, receipts.Kind); r != nil && r.Tenant == e.Tenant && r.Document == e.Subject {
+	if r := opened[Receipt](order, receipts.Kind); r != nil && r.Tenant == e.Tenant && among(r.aliases(), e.Subject, e.Seq) {
 		return nil
 	}
 	if expiry := opened[ledger.Expire](order, ledger.KindExpiry); expiry != nil && slices.Contains(expiry.Entries, e.Seq) {

@@ -60,7 +60,8 @@ func (a *Auditor) cleared(c corpus.Caller, passages []corpus.Shown) error {
 				return corpus.Forbidden.Errorf("that shows text from outside this key's sources, %q", c.Sources)
 			}
 			var err error
-			passes, err = a.retriever.Everywhere(h, r, shown.Spans, now, func(g entitle.Guard, region *corpus.Chunk) bool {
+			h = a.latest(h, r.Entry)
+			passes, err = a.retriever.Everywhere(h, r, shown.Spans, a.lastLabelled(h, now), func(g entitle.Guard, region *corpus.Chunk) bool {
 				return g.Level(region).Rank() <= clearance.Rank()
 			})
 			if err != nil {
@@ -72,6 +73,19 @@ func (a *Auditor) cleared(c corpus.Caller, passages []corpus.Shown) error {
 		}
 	}
 	return nil
+}
+
+// lastLabelled returns now, or for a deleted document the moment before it was:
+// its last labels go on holding over its past.
+func (a *Auditor) lastLabelled(h *corpus.History, now corpus.Moment) corpus.Moment {
+	var deletion corpus.Seq
+	for _, r := range h.Revisions {
+		deletion = max(deletion, r.Withdrawn)
+	}
+	if deletion == 0 || deletion > now.Seq || freshness.Today(h, now) != nil {
+		return now
+	}
+	return corpus.Moment{Seq: deletion - 1, Now: a.ledger.Recorded(deletion)}.Present()
 }
 
 func errAbove(clearance corpus.Level) error {

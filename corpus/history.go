@@ -50,6 +50,7 @@ type History struct {
 type Sequel struct {
 	Successors []Succession // in order of Entry
 	Supersedes []string     // the documents whose Successors name this one today
+	Renames    []Rename     // to and from this id, in order of Entry
 	Forgotten  int          // how many revisions erasure and expiry have removed
 	Forgot     Seq          // the last entry to remove any
 	Erased     Seq          // the tombstone, if any; it leaves no revisions
@@ -116,6 +117,12 @@ type Succession struct {
 	Maker     string // the principal that declared it, or "" for an administrator
 	Entry     Seq
 	Withdrawn Seq
+}
+
+// A Rename says that a document left one id for another.
+type Rename struct {
+	From, To string
+	Entry    Seq // the deletion of From
 }
 
 // A Stamped value holds from entry Seq until the next value of its list.

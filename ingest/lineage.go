@@ -105,7 +105,7 @@ func (e *edit) rename(it *item) (*corpus.Revision, error) {
 	if err := old.permit(); err != nil {
 		return nil, err
 	}
-	old.change(&ledger.Delete{})
+	old.change(&ledger.Delete{RenamedTo: e.id})
 	for _, s := range old.history().Successors {
 		if s.Withdrawn == 0 && s.By != e.id {
 			if err := e.succeed(&ledger.Supersede{By: s.By, From: s.From, Maker: s.Maker}); err != nil {

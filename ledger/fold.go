@@ -133,11 +133,19 @@ func insert(h *corpus.History, r *corpus.Revision) {
 }
 
 // Delete withdraws every revision so far.
-type Delete struct{}
+type Delete struct {
+	RenamedTo string `cbor:"renamed_to,omitempty"` // the id under which the document goes on, if it does
+}
 
 func (*Delete) kind() string { return "deletion" }
 
-func (*Delete) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+func (c *Delete) fold(d *draft, e *Entry, _ *Document, h *corpus.History) {
+	if c.RenamedTo != "" {
+		next, _ := d.document(e.Tenant, c.RenamedTo)
+		for _, sequel := range []*corpus.Sequel{editSequel(h), editSequel(d.edit(next, e.Tenant, c.RenamedTo))} {
+			sequel.Renames = append(slices.Clip(sequel.Renames), corpus.Rename{From: h.ID, To: c.RenamedTo, Entry: e.Seq})
+		}
+	}
 	h.Revisions = slices.Clone(h.Revisions)
 	for i, r := range h.Revisions {
 		if r.Withdrawn == 0 {
@@ -211,18 +219,29 @@ func (c *Supersede) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
 }
 
 // Erase is a tombstone. It removes the document from every moment, past ones too.
-type Erase struct{}
+//
+// With Before it is for a former id, and removes only the entries in (After, Before).
+// The id stays free for other documents.
+type Erase struct {
+	After  corpus.Seq `cbor:"after,omitempty"`
+	Before corpus.Seq `cbor:"before,omitempty"`
+}
 
 func (*Erase) kind() string { return KindErasure }
 
-func (*Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
+func (c *Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 	sequel := editSequel(h)
+	var kept []*corpus.Revision
 	for _, r := range h.Revisions {
-		if !r.Ending() {
+		if c.Before != 0 && (r.Entry < c.After || r.Entry > c.Before) {
+			kept = append(kept, r)
+		} else if !r.Ending() {
 			sequel.Forgotten++
 		}
 	}
-	h.Revisions, sequel.Erased, sequel.Forgot = nil, e.Seq, e.Seq
+	if h.Revisions, sequel.Forgot = kept, e.Seq; c.Before == 0 {
+		sequel.Erased = e.Seq
+	}
 }
 
 // Expire forgets one revision. An ending takes its place, so that as_of finds

@@ -1,0 +1,80 @@
+package audit
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dossier/dossier/corpus"
+)
+
+// An Alias is an id, for as long as one document had it. A renamed document leaves
+// its past under the former id, which another may then take.
+type Alias struct {
+	ID     string     `json:"id"`
+	After  corpus.Seq `json:"after" doc:"The document's are the entries between this one and before."`
+	Before corpus.Seq `json:"before" doc:"The entry that renamed it."`
+}
+
+// always is an id for all time, which is what a Subject names.
+func always(id string) Alias { return Alias{ID: id, Before: math.MaxInt64} }
+
+func (n Alias) overlaps(other Alias) bool {
+	return n.ID == other.ID && max(n.After, other.After) < min(n.Before, other.Before)
+}
+
+// has reports whether an entry about id is n's.
+func (n Alias) has(id string, entry corpus.Seq) bool {
+	return n.ID == id && n.After < entry && entry < n.Before
+}
+
+// among reports whether an entry about id belongs to one of the aliases.
+func among(aliases []Alias, id string, entry corpus.Seq) bool {
+	return slices.ContainsFunc(aliases, func(n Alias) bool { return n.has(id, entry) })
+}
+
+// aliasBefore returns the id as the document had it that it named just before an entry.
+func (a *Auditor) aliasBefore(tenant, id string, entry corpus.Seq) Alias {
+	n := Alias{ID: id, Before: entry}
+	for _, r := range a.renames(tenant, id) {
+		if r.From == id && r.Entry < entry {
+			n.After = r.Entry
+		}
+	}
+	return n
+}
+
+// lineage returns last, and then every alias that its document had before.
+func (a *Auditor) lineage(tenant string, last Alias) []Alias {
+	all := []Alias{last}
+	for i := 0; i < len(all); i++ {
+		for _, r := range a.renames(tenant, all[i].ID) {
+			if all[i].has(r.To, r.Entry) {
+				if former := a.aliasBefore(tenant, r.From, r.Entry); !slices.ContainsFunc(all, former.overlaps) {
+					all = append(all, former)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (a *Auditor) renames(tenant, id string) []corpus.Rename {
+	if h := a.ledger.History(tenant, id); h != nil {
+		return h.Renames
+	}
+	return nil
+}
+
+// latest follows the document that h had at an entry through its later renames,
+// to the id that it has now or was erased under.
+func (a *Auditor) latest(h *corpus.History, entry corpus.Seq) *corpus.History {
+	i := slices.IndexFunc(h.Renames, func(r corpus.Rename) bool { return r.From == h.ID && r.Entry > entry })
+	if i < 0 || h.Erased != 0 {
+		return h
+	}
+	next := a.ledger.History(h.Tenant, h.Renames[i].To)
+	if next == nil { // a history is published just before its entry
+		return h
+	}
+	return a.latest(next, h.Renames[i].Entry)
+}
