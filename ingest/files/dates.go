@@ -50,7 +50,8 @@ func (order DateOrder) parse(s string) (time.Time, error) {
 }
 
 func parseDate(s string, monthFirst bool) (time.Time, bool) {
-	t, err := dateparse.ParseIn(s, time.UTC, dateparse.PreferMonthFirst(monthFirst))
+	// Its detailed message for a long fraction of a second slices out of range.
+	t, err := dateparse.ParseIn(s, time.UTC, dateparse.PreferMonthFirst(monthFirst), dateparse.SimpleErrorMessages(true))
 	if err != nil || t.UTC().Year() > 9999 {
 		return time.Time{}, false
 	}
