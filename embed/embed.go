@@ -118,7 +118,7 @@ func (o *Options) complete() error {
 	if o.Cache == "" {
 		dir, err := os.UserCacheDir()
 		if err != nil {
-			return corpus.InvalidRequest.Errorf("name a cache folder for models: %w", err)
+			return corpus.InvalidRequest.Errorf("name a folder for models with --cache: %w", err)
 		}
 		o.Cache = filepath.Join(dir, "dossier")
 	}

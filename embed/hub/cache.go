@@ -33,11 +33,14 @@ func (c Cache) Ensure(ctx context.Context, name string, write func(io.Writer) er
 	if exists(path) {
 		return path, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", err
-	}
 	lock := flock.New(path + ".lock")
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err == nil {
+		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
+	}
+	if _, unwritable := errors.AsType[*fs.PathError](err); unwritable { // as for a service's user, who has no home
+		return "", fmt.Errorf("cannot write to the cache %s; name another with --cache: %w", c.Dir, err)
+	} else if err != nil {
 		return "", err
 	}
 	defer func() { _ = lock.Close() }()
