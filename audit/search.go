@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/ledger"
 )
 
@@ -109,10 +110,18 @@ func (a *Auditor) Reads(c corpus.Caller, s Search) (page []StampedRead, next str
 // list returns a page of what describe makes of the records that have terms and
 // match s. It skips those that describe makes nothing of.
 func list[T any](a *Auditor, c corpus.Caller, kind string, s Search, terms []term, describe func(*gist) (*T, error)) (page []T, next string, _ error) {
+	// A search that can match nothing must not pass for proof that nothing happened.
 	for _, t := range []term{byPrincipal(s.Principal), byAgent(s.Agent)} {
-		if t.value != "" {
-			terms = append(terms, t)
+		if t.value == "" {
+			continue
 		}
+		if err := entitle.CheckName(t.value, entitle.User); err != nil {
+			return nil, "", err
+		}
+		terms = append(terms, t)
+	}
+	if !s.To.IsZero() && !s.To.After(s.From) {
+		return nil, "", corpus.InvalidRequest.Errorf("to must be later than from; for one day, give the next as to")
 	}
 	after, upto, err := a.bounds(s)
 	if err != nil {

@@ -17,6 +17,9 @@ func TestSlipsAreNamed(t *testing.T) {
 	}{
 		// An agent that has lost its user's name must not read with its own rights.
 		{corpus.InvalidRequest, "POST /context", "on_behalf_of", map[string]any{"query": "pay", "budget": 100, "on_behalf_of": ""}},
+		{corpus.InvalidRequest, "GET /manifests?principal=alice", "user:ID", nil},
+		{corpus.InvalidRequest, "GET /audit/refusals?agent=helpdesk", "user:ID", nil},
+		{corpus.InvalidRequest, "GET /manifests?from=2026-03-01T00:00:00Z&to=2026-03-01T00:00:00Z", "later than from", nil},
 		{corpus.NotFound, "GET /documents/hr/pay.md", "%2F", nil},
 		{corpus.InvalidRequest, "GET /context", "another method", nil},
 	} {
