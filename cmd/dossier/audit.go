@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/mod/sumdb/note"
+
 	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/server"
 )
@@ -48,6 +50,10 @@ func (f trustFlags) trust() (t audit.Trust, err error) {
 	}
 	if t.PublicKey = f.PublicKey; t.PublicKey != "" && strings.Count(t.PublicKey, "+") < 2 { // a key is NAME+HASH+BYTES
 		t.PublicKey = read(f.PublicKey)
+	}
+	// Or the log would be called damaged, in words that quote what may be the signing key.
+	if _, wrong := note.NewVerifier(strings.TrimSpace(t.PublicKey)); err == nil && t.PublicKey != "" && wrong != nil {
+		return t, errors.New("--public-key is not a public key, such as log.pub has and `dossier audit key` prints")
 	}
 	if f.Since != "" {
 		t.Since = read(f.Since)

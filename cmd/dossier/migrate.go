@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -63,7 +64,23 @@ type recipeArgs struct {
 // send posts the recipe. Whoever can open the data folder may name any endpoint.
 func (a *recipeArgs) send(ctx context.Context, s *session, route string, out any) error {
 	s.config.Models.TrustEndpoint = []string{a.Endpoint}
-	return s.call(ctx, route, a.Recipe(), out)
+	recipe := a.Recipe()
+	if s.URL == "" { // the server is on this machine, but may have been started elsewhere
+		if recipe.Tokenizer = absolute(recipe.Tokenizer); a.Endpoint == "" {
+			recipe.Name = absolute(recipe.Name)
+		}
+	}
+	return s.call(ctx, route, recipe, out)
+}
+
+// absolute returns a folder's whole path, and any other name as it is.
+func absolute(name string) string {
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		if path, err := filepath.Abs(name); err == nil {
+			return path
+		}
+	}
+	return name
 }
 
 // migrationArg names a migration.
