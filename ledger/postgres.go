@@ -31,9 +31,10 @@ const (
 	lockLog
 )
 
-// sharedSchema is what Postgres has besides the three schemas.
+// sharedSchema is what Postgres has besides the three schemas. Records come
+// compressed, and pack better in pieces: whole, one of over 4 KB has a page to itself.
 var sharedSchema = fmt.Sprintf(`
-ALTER TABLE records SET (toast_tuple_target = 8160); -- they come compressed
+ALTER TABLE records ALTER body SET STORAGE EXTERNAL, ALTER detail SET STORAGE EXTERNAL;
 CREATE TABLE ledger (id TEXT NOT NULL, format BIGINT NOT NULL);
 INSERT INTO ledger VALUES (gen_random_uuid(), %d);
 CREATE TABLE files (name TEXT PRIMARY KEY, content BYTEA NOT NULL);
