@@ -11,7 +11,7 @@ import (
 
 // IsDataFolder reports whether dir is a data folder. If it is not, and there is no
 // error, it may become one: it is missing, or has only what git or a new volume
-// leaves in an empty folder.
+// leaves in an empty folder, or the admin key that a new node has been given.
 //
 // Someone else's folder is an error. It would get keys among files that may be
 // published, and lose whatever it has under our names.
@@ -27,7 +27,7 @@ func IsDataFolder(dir string) (bool, error) {
 		return true, nil
 	}
 	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), ".") && e.Name() != "lost+found" {
+		if !strings.HasPrefix(e.Name(), ".") && e.Name() != "lost+found" && e.Name() != AdminKeyFile {
 			return false, fmt.Errorf("%s is not a data folder, and has other files, such as %q; --data names where dossier keeps its own, and a new one must be empty", dir, e.Name())
 		}
 	}
