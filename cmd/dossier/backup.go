@@ -72,7 +72,7 @@ type restoreCmd struct {
 }
 
 func (*restoreCmd) Help() string {
-	return `A restored folder serves only its own admin key until you confirm, since it lacks every
+	return `A restored folder serves only its new admin key, and keys made with that, until you confirm. It lacks every
 revocation, deletion, hold and erasure made after the backup. Repeat those first.
 
 	dossier restore monday.tar.gz --data restored

@@ -13,7 +13,7 @@ import (
 
 // subjectFlags say what an erasure or a hold is about.
 type subjectFlags struct {
-	Document  string `xor:"subject" help:"Every revision of this document." placeholder:"ID"`
+	Document  string `xor:"subject" help:"Every revision of this document, under its former ids too." placeholder:"ID"`
 	Principal string `xor:"subject" help:"The queries of this user." placeholder:"user:ID"`
 }
 
@@ -69,7 +69,11 @@ func receiptTable(receipts ...*audit.Receipt) func(func(...any)) {
 			for _, store := range r.Stores {
 				completed += ", " + store.Name + " " + store.State
 			}
-			row(r.ID, r.Subject, r.By, completed, r.Revisions, r.Records)
+			erased := r.Subject.String()
+			for _, former := range r.Former {
+				erased += fmt.Sprintf(", once %q", former.ID)
+			}
+			row(r.ID, erased, r.By, completed, r.Revisions, r.Records)
 		}
 	}
 }
