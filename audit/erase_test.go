@@ -205,6 +205,9 @@ func TestHoldsRefuseErasure(t *testing.T) {
 	w.Put(doc("a", "apples"), doc("b", "pears"))
 	reply := alice.Ask("apples", lexical)
 	a, user := audit.Subject{Document: "a"}, audit.Subject{Principal: "user:alice"}
+	w.Refused(corpus.UnknownPrincipal, "POST /holds", audit.Subject{Principal: "user:alcie"})
+	must(w.Retriever.Context(t.Context(), corpus.Caller{Tenant: "default", Principal: "user:token"}, corpus.Request{Query: "plums", Budget: 100, Mode: corpus.Lexical}, ""))
+	w.Do("POST /holds", audit.Subject{Principal: "user:token"}, nil)
 	for _, held := range []audit.Subject{a, user} {
 		hold := get[audit.Hold](w.User, "POST /holds", audit.HoldRequest{Subject: held, Reason: "case 17"})
 		w.Restart()

@@ -79,12 +79,29 @@ func (a *Auditor) Hold(c corpus.Caller, r HoldRequest) (*Hold, error) {
 	if err := a.check(c, r.Subject); err != nil {
 		return nil, err
 	}
+	if err := a.known(c.Tenant, r.Principal); err != nil {
+		return nil, err
+	}
 	var h Hold
 	return &h, a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
 		h = Hold{nextID(tx), r, c.Principal, tx.Now().Now.UTC()}
 		holds.Put(tx, c.Tenant, h.ID, &h)
 		return nil
 	})
+}
+
+// known refuses a user of whom the tenant has no trace: a hold on a misspelt name
+// would keep nothing. One who comes with tokens has only their records.
+func (a *Auditor) known(tenant, user string) error {
+	if user == "" || ledger.Principals.At(a.ledger, a.ledger.Head(), tenant, user) != nil {
+		return nil
+	}
+	for _, kind := range []string{ledger.KindManifest, corpus.KindRefusal, KindRead} {
+		for _, err := range a.find(tenant, kind, 0, a.ledger.LastRecord(), byPrincipal(user)) {
+			return err
+		}
+	}
+	return corpus.UnknownPrincipal.Errorf("%s is not known, and has no records; to hold those to come, first create it with `dossier principal set`", user)
 }
 
 // Release ends a hold.
