@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -31,6 +32,7 @@ func backup(w *servertest.World) []byte {
 func restore(w *servertest.World, archive []byte) *audit.Epoch {
 	w.Stop()
 	w.Dir = w.T.TempDir()
+	must(0, os.Mkdir(filepath.Join(w.Dir, "lost+found"), 0o700)) // as on a new volume
 	epoch := must(server.Restore(w.T.Context(), bytes.NewReader(archive), w.Dir, "", audit.Trust{}))
 	w.Start()
 	return epoch

@@ -43,12 +43,12 @@ func Restore(ctx context.Context, archive io.Reader, dir, postgres string, t Tru
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 {
+	if files, err := filesIn(dir); err != nil || len(files) > 0 {
 		return nil, cmp.Or(err, corpus.Conflict.Errorf("%s is not empty; restore into a new folder", dir))
 	}
 	defer func() {
 		if err != nil {
-			files, _ := os.ReadDir(dir) // all ours
+			files, _ := filesIn(dir) // all ours
 			for _, f := range files {
 				err = errors.Join(err, os.Remove(filepath.Join(dir, f.Name())))
 			}
@@ -70,6 +70,12 @@ func Restore(ctx context.Context, archive io.Reader, dir, postgres string, t Tru
 		err = ledger.Upload(ctx, dir, postgres, signingKeyFile)
 	}
 	return epoch, err
+}
+
+// filesIn leaves out what a new volume comes with.
+func filesIn(dir string) ([]os.DirEntry, error) {
+	files, err := os.ReadDir(dir)
+	return slices.DeleteFunc(files, func(f os.DirEntry) bool { return f.Name() == "lost+found" }), err
 }
 
 func unpack(r io.Reader, dir string) error {
