@@ -226,6 +226,14 @@ func TestHoldsRefuseErasure(t *testing.T) {
 	w.Do("POST /erasures", a, nil)
 }
 
+func TestAHoldOnAnAgentKeepsWhatItAskedForOthers(t *testing.T) {
+	w := servertest.New(t)
+	w.Reader("alice")
+	w.Ask("apples", lexical, func(r *corpus.Request) { r.OnBehalfOf = "user:alice" })
+	w.Do("POST /holds", audit.Subject{Principal: "user:admin"}, nil)
+	w.Refused(corpus.LegalHold, "POST /erasures", audit.Subject{Principal: "user:alice"})
+}
+
 func TestRetention(t *testing.T) {
 	w := servertest.New(t)
 	alice, bob := w.Reader("alice"), w.Reader("bob")

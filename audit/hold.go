@@ -146,11 +146,11 @@ func (a *Auditor) keeperOf(tenant string) keeper {
 	return k
 }
 
-// holdOn returns a hold on a principal or on any of a lineage, or nil.
-func (k keeper) holdOn(principal string, lineage []Alias) *Hold {
+// holdOn returns a hold on any of a lineage or of some principals, or nil.
+func (k keeper) holdOn(lineage []Alias, principals ...string) *Hold {
 	shared := func(n Alias) bool { return slices.ContainsFunc(lineage, n.overlaps) }
 	for _, h := range k.holds {
-		if h.Principal != "" && h.Principal == principal || slices.ContainsFunc(k.lineages[h], shared) {
+		if h.Principal != "" && slices.Contains(principals, h.Principal) || slices.ContainsFunc(k.lineages[h], shared) {
 			return h
 		}
 	}
@@ -171,7 +171,7 @@ func (k keeper) holdOnRecord(g *gist) *Hold {
 	for _, s := range g.Shown {
 		shown = append(shown, k.lineageOf(s.Document, s.Entry)...)
 	}
-	return k.holdOn(g.Caller.Principal, shown)
+	return k.holdOn(shown, g.Caller.Principal, g.Caller.Agent)
 }
 
 // unheld refuses to erase a subject that is held, or that shares a manifest with
@@ -181,7 +181,7 @@ func (a *Auditor) unheld(r *Receipt) error {
 	if len(k.holds) == 0 {
 		return nil
 	}
-	if h := k.holdOn(r.Principal, r.aliases()); h != nil {
+	if h := k.holdOn(r.aliases(), r.Principal); h != nil {
 		return corpus.LegalHold.Errorf("%s is under hold %s; release that first", r.Subject, h.ID)
 	}
 	for g, err := range a.covered(r, ledger.KindManifest, r.Upto) {

@@ -231,7 +231,7 @@ func (p *pass) expireHistory(tx *ledger.Tx, h *corpus.History, then corpus.Momen
 	bearer := slices.Index(h.Revisions, last)
 	for i, r := range h.Revisions {
 		deleted := r.Withdrawn != 0 && r.Withdrawn <= then.Seq
-		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] && p.holdOn("", p.lineageOf(h.ID, r.Entry)) == nil {
+		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] && p.holdOn(p.lineageOf(h.ID, r.Entry)) == nil {
 			tx.Change(h.Tenant, h.ID, ledger.ExpiryOf(r))
 			p.Revisions++
 		}
