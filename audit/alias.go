@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -30,6 +31,45 @@ func (n Alias) has(id string, entry corpus.Seq) bool {
 // among reports whether an entry about id belongs to one of the aliases.
 func among(aliases []Alias, id string, entry corpus.Seq) bool {
 	return slices.ContainsFunc(aliases, func(n Alias) bool { return n.has(id, entry) })
+}
+
+// showed reports whether g is a manifest that showed one of the aliases.
+func (g *gist) showed(aliases []Alias) bool {
+	return slices.ContainsFunc(g.Shown, func(s corpus.Shown) bool { return among(aliases, s.Document, s.Entry) })
+}
+
+// findShowing is find for the records that showed one of the aliases. It merges a search for each.
+func (a *Auditor) findShowing(tenant, kind string, aliases []Alias, after, upto int64, terms ...term) iter.Seq2[*gist, error] {
+	return func(yield func(*gist, error) bool) {
+		type stream struct {
+			next func() (*gist, error, bool)
+			head *gist // nil at its end
+		}
+		var streams []*stream
+		for _, n := range aliases {
+			next, stop := iter.Pull2(a.find(tenant, kind, after, upto, append([]term{byDocument(n.ID)}, terms...)...))
+			defer stop()
+			streams = append(streams, &stream{next: next})
+		}
+		for last := (*gist)(nil); ; {
+			var newest *gist
+			for _, s := range streams {
+				if last == nil || s.head != nil && s.head.record.Seq == last.record.Seq {
+					var err error
+					if s.head, err, _ = s.next(); err != nil {
+						yield(nil, err)
+						return
+					}
+				}
+				if s.head != nil && (newest == nil || s.head.record.Seq > newest.record.Seq) {
+					newest = s.head
+				}
+			}
+			if last = newest; last == nil || last.showed(aliases) && !yield(last, nil) {
+				return
+			}
+		}
+	}
 }
 
 // aliasBefore returns the id as the document had it that it named just before an entry.

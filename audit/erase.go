@@ -47,28 +47,15 @@ func (r *Receipt) covers(g *gist) bool {
 	} else if r.Document == "" {
 		return g.has(byPrincipal(r.Principal)) && g.record.Seq <= r.Upto
 	}
-	aliases := r.aliases()
-	return slices.ContainsFunc(g.Shown, func(s corpus.Shown) bool { return among(aliases, s.Document, s.Entry) })
+	return g.showed(r.aliases())
 }
 
-// covered yields the records of one kind, up to last, that r covers. It may repeat them.
+// covered yields the records of one kind, up to last, that r covers.
 func (a *Auditor) covered(r *Receipt, kind string, last int64) iter.Seq2[*gist, error] {
-	var terms []term
-	for _, n := range r.aliases() {
-		terms = append(terms, byDocument(n.ID))
-	}
 	if r.Document == "" {
-		terms = []term{byPrincipal(r.Principal)}
+		return a.find(r.Tenant, kind, 0, min(last, r.Upto), byPrincipal(r.Principal))
 	}
-	return func(yield func(*gist, error) bool) {
-		for _, t := range terms {
-			for g, err := range a.find(r.Tenant, kind, 0, last, t) {
-				if (err != nil || r.covers(g)) && !yield(g, err) {
-					return
-				}
-			}
-		}
-	}
+	return a.findShowing(r.Tenant, kind, r.aliases(), 0, last)
 }
 
 // Erase removes a document, or a user's queries, from the data folder. If it
@@ -207,8 +194,6 @@ func (a *Auditor) purgeDetails(_ context.Context, r *Receipt) error {
 			records = append(records, g.record.Seq)
 		}
 	}
-	slices.Sort(records)
-	records = slices.Compact(records)
 	r.Records = len(records)
 	return a.ledger.PurgeDetails(records, r.Entry)
 }

@@ -19,7 +19,7 @@ func renamed(from, to, text string) corpus.Document {
 }
 
 // The id "draft" is used three times, and only its second document is erased.
-func TestErasureFollowsADocumentThroughItsFormerIDs(t *testing.T) {
+func TestSearchAndErasureFollowADocumentThroughItsFormerIDs(t *testing.T) {
 	const text = "The patient Quillfeather has gout."
 	w := servertest.New(t)
 	w.Put(doc("draft", "Parking is free."))
@@ -34,6 +34,17 @@ func TestErasureFollowsADocumentThroughItsFormerIDs(t *testing.T) {
 	traces := slices.Concat(vectorTraces(w, "final"), detailTraces(w, "Quillfeather"), [][]byte{[]byte("uillfeath")})
 	w.Restart()
 
+	var found []string
+	for next, more := "", true; more; more = next != "" {
+		page := get[server.ManifestPage](w.User, "GET /manifests?document=final&limit=1&after="+next, nil)
+		for _, m := range page.Manifests {
+			found = append(found, m.ID)
+		}
+		next = page.Next
+	}
+	if want := []string{second.Manifest, first.Manifest}; !slices.Equal(found, want) {
+		t.Errorf("it was shown in %q, and a search finds %q", want, found)
+	}
 	if said := w.Refused(corpus.Conflict, "POST /erasures", audit.Subject{Document: "review"}); !strings.Contains(said, `"final"`) {
 		t.Errorf("erasing a former id: %s", said)
 	}

@@ -39,13 +39,14 @@ type Summary struct {
 	Documents []string `json:"documents" doc:"Those that it showed."`
 }
 
-// Manifests returns a page of the manifests that showed a document, or with ""
-// of all. A caller who is no auditor gets only their own, or as a delegate those
-// that they made for others.
+// Manifests returns a page of the manifests that showed a document, under its former
+// ids too, or with "" of all. A caller who is no auditor gets only their own, or as a
+// delegate those that they made for others.
 func (a *Auditor) Manifests(c corpus.Caller, s Search, document string) (page []Summary, next string, _ error) {
 	var terms []term
+	var aliases []Alias
 	if document != "" {
-		terms = append(terms, byDocument(document))
+		aliases = a.lineage(c.Tenant, always(document))
 	}
 	switch {
 	case c.May(corpus.Audit):
@@ -54,20 +55,21 @@ func (a *Auditor) Manifests(c corpus.Caller, s Search, document string) (page []
 	default:
 		terms = append(terms, byPrincipal(c.Principal))
 	}
-	return list(a, c, ledger.KindManifest, s, terms, func(g *gist) (*Summary, error) {
+	return list(a, c, ledger.KindManifest, s, aliases, terms, func(g *gist) (*Summary, error) {
 		summary := &Summary{stampOf(g.record), g.Caller.Principal, g.Caller.Agent, []string{}}
 		sees := sight(func(corpus.Seq, []corpus.Span) (bool, error) { return true, nil })
 		if !c.May(corpus.Audit) {
 			sees = a.ownerSight(c, g.Caller)
 		}
+		found := document == ""
 		for _, shown := range g.Shown {
 			if seen, err := sees(shown.Entry, shown.Spans); err != nil {
 				return nil, err
 			} else if seen && !slices.Contains(summary.Documents, shown.Document) {
-				summary.Documents = append(summary.Documents, shown.Document)
+				summary.Documents, found = append(summary.Documents, shown.Document), found || among(aliases, shown.Document, shown.Entry)
 			}
 		}
-		if document != "" && !slices.Contains(summary.Documents, document) {
+		if !found {
 			return nil, nil
 		}
 		return summary, nil
@@ -83,7 +85,7 @@ type Refusal struct {
 
 // Refusals returns a page of refusals, for an auditor.
 func (a *Auditor) Refusals(c corpus.Caller, s Search) (page []Refusal, next string, _ error) {
-	return list(a, c, corpus.KindRefusal, s, nil, func(g *gist) (*Refusal, error) {
+	return list(a, c, corpus.KindRefusal, s, nil, nil, func(g *gist) (*Refusal, error) {
 		r := &Refusal{Stamp: stampOf(g.record)}
 		err := g.record.Body.Open(&r.Refused)
 		if err == nil && !g.record.Detail.Erased() {
@@ -101,15 +103,15 @@ type StampedRead struct {
 
 // Reads returns a page of auditors' reads, for an auditor.
 func (a *Auditor) Reads(c corpus.Caller, s Search) (page []StampedRead, next string, _ error) {
-	return list(a, c, KindRead, s, nil, func(g *gist) (*StampedRead, error) {
+	return list(a, c, KindRead, s, nil, nil, func(g *gist) (*StampedRead, error) {
 		r := &StampedRead{Stamp: stampOf(g.record)}
 		return r, g.record.Body.Open(&r.Read)
 	})
 }
 
-// list returns a page of what describe makes of the records that have terms and
-// match s. It skips those that describe makes nothing of.
-func list[T any](a *Auditor, c corpus.Caller, kind string, s Search, terms []term, describe func(*gist) (*T, error)) (page []T, next string, _ error) {
+// list returns a page of what describe makes of the records that have terms, match s
+// and showed one of the aliases, if there are any. It skips those that describe makes nothing of.
+func list[T any](a *Auditor, c corpus.Caller, kind string, s Search, aliases []Alias, terms []term, describe func(*gist) (*T, error)) (page []T, next string, _ error) {
 	// A search that can match nothing must not pass for proof that nothing happened.
 	for _, t := range []term{byPrincipal(s.Principal), byAgent(s.Agent)} {
 		if t.value == "" {
@@ -128,16 +130,19 @@ func list[T any](a *Auditor, c corpus.Caller, kind string, s Search, terms []ter
 		return nil, "", err
 	}
 	if c.May(corpus.Audit) {
-		if err := a.note(c, "search", s.spell(kind, terms)); err != nil {
+		if err := a.note(c, "search", s.spell(kind, aliases, terms)); err != nil {
 			return nil, "", err
 		}
 	}
-	if len(terms) == 0 {
-		terms = []term{anything}
+	found := a.find(c.Tenant, kind, after, upto, terms...)
+	if aliases != nil {
+		found = a.findShowing(c.Tenant, kind, aliases, after, upto, terms...)
+	} else if terms == nil {
+		found = a.find(c.Tenant, kind, after, upto, anything)
 	}
 	page = []T{}
 	var last string
-	for g, err := range a.find(c.Tenant, kind, after, upto, terms...) {
+	for g, err := range found {
 		var item *T
 		if err == nil {
 			item, err = describe(g)
@@ -175,8 +180,11 @@ func (a *Auditor) bounds(s Search) (after, upto int64, err error) {
 	return after, upto, cmp.Or(early, late)
 }
 
-func (s Search) spell(kind string, terms []term) string {
+func (s Search) spell(kind string, aliases []Alias, terms []term) string {
 	words := []string{kind + "s"}
+	if aliases != nil {
+		terms = append([]term{byDocument(aliases[0].ID)}, terms...)
+	}
 	for _, t := range terms {
 		words = append(words, fmt.Sprintf("%s=%q", t.field, t.value))
 	}
