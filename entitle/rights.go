@@ -156,6 +156,12 @@ func MayChange(c corpus.Caller, owner, source string) bool {
 	return c.May(corpus.Admin) || owner == c.Principal
 }
 
+// MayRevise is MayChange for a document that has a version. The agents of many users
+// keep notes in one source, so a key's sources do not reach another user's notes.
+func MayRevise(c corpus.Caller, owner string, version *corpus.Content) bool {
+	return MayChange(c, owner, version.Source) && (!corpus.IsNote(version.Meta) || owner == c.Principal || c.May(corpus.Admin))
+}
+
 // Clears reports whether c's key, if it caps clearance, reaches level.
 func Clears(c corpus.Caller, level corpus.Level) bool {
 	return c.Clearance == "" || level.Rank() <= c.Clearance.Rank()

@@ -88,7 +88,7 @@ func (e *edit) permit() error {
 	switch {
 	case h.Owner == "" || h.Erased != 0:
 	case r == nil && h.Owner == e.caller.Principal: // only a dated deletion has come, and that has no source
-	case !entitle.MayChange(e.caller, h.Owner, sourceOf(h, e.now())):
+	case r == nil && !entitle.MayChange(e.caller, h.Owner, ""), r != nil && !entitle.MayRevise(e.caller, h.Owner, &r.Content):
 		return corpus.Forbidden.Errorf("%q belongs to another writer or source", e.id)
 	case r != nil:
 		return e.cleared(labelsOf(r).access)

@@ -72,6 +72,9 @@ func (e *edit) inherit(base *corpus.Revision, it *item) (next labels, err error)
 	// A document that returns after deletion has the labels that it had, if it
 	// asks for any. Unasked, it is private again.
 	private := base == nil && it.Access == nil
+	if owner := e.history().Owner; base == nil && owner != "" && owner != e.caller.Principal && (private || it.Access.Allow == nil) {
+		return next, corpus.Forbidden.Errorf("the id was first another writer's, and with no allow list it would be private to them; give one, or choose another id")
+	}
 	if base == nil {
 		base = lastGoverning(e.history(), e.now())
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/identity"
 	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
 )
@@ -21,6 +22,34 @@ func TestLabelsCarryOver(t *testing.T) {
 	w.Put(deletion("d"), unlabelled("d", "private again"))
 	reads(w.staff, "d", "")
 	reads(w.User, "d", "private again")
+}
+
+func TestAReusedIDIsNotPrivateToItsFormerWriter(t *testing.T) {
+	w := newWorld(t)
+	bob := w.NewKey(identity.KeyRequest{Principal: "user:bob", Scopes: []corpus.Scope{corpus.Read, corpus.Write}})
+	bob.Put(unlabelled("report", "his"), deletion("report"))
+	refused(w.User, corpus.Forbidden, "private to them", unlabelled("report", "secret"))
+	w.Put(doc("report", "secret", "group:hr"))
+	reads(bob, "report", "")
+}
+
+func TestANoteIsChangedOnlyByItsUserOrAnAdministrator(t *testing.T) {
+	w := newWorld(t)
+	agent := func(name string) servertest.User {
+		return w.NewKey(identity.KeyRequest{Principal: name, Scopes: []corpus.Scope{corpus.Read, corpus.Write}, Sources: []string{"memory"}})
+	}
+	ann, bob := agent("user:ann"), agent("user:bob")
+	note := with(unlabelled("n", "hers"), func(d *corpus.Document) { d.Meta = map[string]string{corpus.NoteField: corpus.NoteValue} })
+	ann.Put(note)
+	bob.Refused(corpus.NotFound, "PUT /documents/n/access", server.AccessChange{Access: &corpus.Label{Allow: []string{"user:bob"}}})
+	bob.Refused(corpus.NotFound, "GET /documents/n/access", nil)
+	refused(bob, corpus.Forbidden, "another writer", unlabelled("n", "forged"))
+	var page server.Listing
+	if bob.Do("GET /documents", nil, &page); len(page.Documents) != 0 {
+		t.Errorf("another user lists %+v", page.Documents)
+	}
+	ann.Do("PUT /documents/n/access", server.AccessChange{Access: &hr}, nil)
+	writes(w.User, "deleted 1", deletion("n"))
 }
 
 func TestNoWriteUndoesATightening(t *testing.T) {

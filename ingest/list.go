@@ -42,7 +42,7 @@ func (w *Writer) List(c corpus.Caller, source, after string, limit int) []Summar
 		}
 		for r = range freshness.Scheduled(h, now) {
 		}
-		if r != nil && (source == "" || r.Source == source) && entitle.MayChange(c, h.Owner, sourceOf(h, now.Now)) {
+		if r != nil && (source == "" || r.Source == source) && entitle.MayRevise(c, h.Owner, &lastGoverning(h, now.Now).Content) {
 			page = append(page, summarize(h, r, now.Now))
 		}
 	}

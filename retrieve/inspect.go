@@ -75,7 +75,7 @@ func (r *Retriever) Inspect(c corpus.Caller, id string, number int, rights *enti
 		if v == nil || v.Entry > now.Seq || v.Withdrawn != 0 {
 			return false
 		}
-		return v.Ending() || entitle.MayChange(c, h.Owner, v.Source) && entitle.ClearsAll(c, corpus.At(v.Access, now.Seq))
+		return v.Ending() || entitle.MayRevise(c, h.Owner, &v.Content) && entitle.ClearsAll(c, corpus.At(v.Access, now.Seq))
 	}
 	if !visible(present) {
 		return nil, corpus.NoDocument(id)
