@@ -76,10 +76,11 @@ type Document struct {
 	IfRevision *int              `json:"if_revision,omitempty" doc:"Refuse unless this is the last revision written; 0 means that none exists."`
 	Deleted    bool              `json:"deleted,omitempty"`
 
-	RenamedFrom string `json:"renamed_from,omitempty" doc:"The document's former id. That document is deleted, and this one takes over its labels."`
+	RenamedFrom string `json:"renamed_from,omitempty" doc:"The document's former id. That document is deleted, and this one takes over its labels, its lineage and, if new, its history."`
 
 	// The rest is for writers that mirror another system.
 	IfSource   []string `json:"if_source,omitempty" doc:"Refuse if the document exists, and its source is none of these."`
+	CopiedFrom string   `json:"copied_from,omitempty" doc:"A document that has or had this text. If its labels were restricted by hand, a new revision gets them."`
 	Latest     bool     `json:"latest,omitempty" doc:"This is the source's last word: withdraw the revisions that are dated later, or scheduled."`
 	SkipErased bool     `json:"skip_erased,omitempty" doc:"If the document was erased, answer with the status erased instead of refusing the batch."`
 }

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/dossier/dossier/bundle"
@@ -62,15 +63,20 @@ func (e *edit) write(it *item, b *corpus.Bundle) (Result, error) {
 		if it.SkipErased && e.revives(it, &content) {
 			return Result{ID: e.id, Status: Erased}, nil
 		}
-		if top := onTop(h, content.From); top != nil && top.Expired && top.From == content.From && !it.Latest {
-			// A history that is sent again would undo retention, and under today's labels.
-			return Result{ID: e.id, Status: Unchanged, Applies: Past}, nil
-		}
-		r, err := e.revise(it, b)
+		e.claim()
+		former, err := e.rename(it, b)
 		if err != nil {
 			return Result{}, err
 		}
-		result = Result{ID: e.id, Status: Updated, Revision: r.Number, Applies: timing(e.history(), r, e.now())}
+		result = Result{ID: e.id, Status: Updated, Applies: Past}
+		// A history that is sent again would undo retention, and under today's labels.
+		if top := onTop(e.history(), content.From); top == nil || !top.Expired || top.From != content.From || it.Latest {
+			r, err := e.revise(it, former, b)
+			if err != nil {
+				return Result{}, err
+			}
+			result.Revision, result.Applies = r.Number, timing(e.history(), r, e.now())
+		}
 		if !existed {
 			result.Status = Created
 		}
@@ -169,40 +175,53 @@ func (e *edit) delete(it *item) {
 		e.claim()
 		e.change(&ledger.End{From: it.content.From})
 	}
+	if present := governing(e.history(), e.now()); it.Latest && present != nil {
+		e.retract(onTop(e.history(), it.content.From))
+		e.carryBack(labelsOf(present))
+	}
 }
 
 // revise makes the item's version stand, with its labels and lineage, and returns it.
-func (e *edit) revise(it *item, b *corpus.Bundle) (*corpus.Revision, error) {
-	content := e.contentOf(it)
-	e.claim()
-	former, err := e.rename(it)
+// former, unless nil, has the labels that a rename brought.
+func (e *edit) revise(it *item, former *corpus.Revision, b *corpus.Bundle) (*corpus.Revision, error) {
+	original, err := e.original(it)
 	if err != nil {
 		return nil, err
 	}
-	r := e.repeated(it)
+	content, r := e.contentOf(it), e.repeated(it)
 	fresh, present := r == nil, governing(e.history(), max(content.From, e.now()))
-	base := cmp.Or(former, r, present)
+	twin := r // the version that has had this text from this start, whatever else was said of it
+	if top := onTop(e.history(), content.From); top != nil && top.From == content.From && top.Digest == content.Digest {
+		twin = top
+	}
+	base := cmp.Or(original, former, twin, present)
 	if it.Latest { // an old version that returns must not bring its old labels back
-		base = cmp.Or(former, present)
+		base = cmp.Or(original, former, present)
 	}
 	labels, err := e.inherit(base, it)
-	if err = cmp.Or(err, e.cleared(labels.access)); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	// A version that a later one has replaced can only be narrowed: what it has
+	// that today's text lacks may have been removed so that the rest could be shared.
+	replaced := present != nil && content.From < present.From && present.From <= e.now() && !it.Latest
+	if replaced && twin != nil && !narrows(labels.access, labelsOf(twin).access) {
+		labels = labelsOf(twin)
+	}
+	if err := e.cleared(labels.access); err != nil {
+		return nil, err
+	}
+
 	if fresh {
 		entry := e.change(&ledger.Revise{Content: content, Access: labels.access, Sent: labels.sent})
 		r = e.history().Revision(entry)
-		e.store(it, r, b)
+		e.store(&it.own, r, *it.Text, b)
+	} else {
+		e.relabel(r, labels)
 	}
 	if it.Latest {
 		e.retract(r)
-	}
-
-	// A version that a later one has replaced can only be narrowed: what it has
-	// that today's text lacks may have been removed so that the rest could be shared.
-	replaced := r.From <= e.now() && governing(e.history(), e.now()).Entry != r.Entry
-	if !fresh && (!replaced || narrows(labels.access, labelsOf(r).access)) {
-		e.relabel(r, labels)
+		e.carryBack(labels)
 	}
 	if base != nil && !replaced {
 		if err := e.carryForward(r, labelsOf(base).access, labels.access); err != nil {
@@ -214,13 +233,13 @@ func (e *edit) revise(it *item, b *corpus.Bundle) (*corpus.Revision, error) {
 
 // store keeps a new revision's text, and its cut if the rehearsal foresaw it.
 // If another write has come between, the bundle's follower makes the cut.
-func (e *edit) store(it *item, r *corpus.Revision, b *corpus.Bundle) {
-	e.tx.PutText(r.Entry, *it.Text)
-	draft := bundle.DraftOf(e.caller.Tenant, r, *it.Text)
-	if it.cut != nil && slices.Equal(draft.Bounds, it.draft.Bounds) {
-		e.tx.PutCut(b, r.Entry, it.cut)
+func (e *edit) store(c *cutting, r *corpus.Revision, text string, b *corpus.Bundle) {
+	e.tx.PutText(r.Entry, text)
+	draft := bundle.DraftOf(e.caller.Tenant, r, text)
+	if c.cut != nil && reflect.DeepEqual(&draft, c.draft) {
+		e.tx.PutCut(b, r.Entry, c.cut)
 	}
-	it.draft = &draft
+	c.draft = &draft
 }
 
 // retract withdraws whatever could be served in r's place. What a withdrawn

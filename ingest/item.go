@@ -19,8 +19,25 @@ type item struct {
 	outline outline
 	pile    *[]*item // the items of the batch with this id and start, in order
 
-	draft *bundle.Draft // set by a rehearsal that adds a revision
+	own   cutting
+	taken map[int]*cutting // for the revisions that a rename brings, by their former numbers
+}
+
+// A cutting is the work that a new revision needs outside the transaction.
+type cutting struct {
+	draft *bundle.Draft // set by a rehearsal that adds the revision
 	cut   *corpus.Cut   // of draft
+}
+
+// work returns the cutting for a revision of the item's former self.
+func (it *item) work(number int) *cutting {
+	if it.taken == nil {
+		it.taken = map[int]*cutting{}
+	}
+	if it.taken[number] == nil {
+		it.taken[number] = new(cutting)
+	}
+	return it.taken[number]
 }
 
 func newItem(d corpus.Document) (*item, error) {
@@ -40,8 +57,8 @@ func newItem(d corpus.Document) (*item, error) {
 	switch {
 	case !spellable(d.ValidFrom) || !spellable(d.ValidTo):
 		return nil, corpus.InvalidRequest.Errorf("valid_from and valid_to must lie in the years 0 to 9999, in UTC")
-	case d.Deleted && (d.Text != nil || d.ValidTo != nil || d.Access != nil || d.Sections != nil || d.Supersedes != nil || d.RenamedFrom != "" || d.Latest):
-		return nil, corpus.InvalidRequest.Errorf("a deletion cannot have text, valid_to, access, sections, supersedes, renamed_from or latest")
+	case d.Deleted && (d.Text != nil || d.ValidTo != nil || d.Access != nil || d.Sections != nil || d.Supersedes != nil || d.RenamedFrom != "" || d.CopiedFrom != ""):
+		return nil, corpus.InvalidRequest.Errorf("a deletion cannot have text, valid_to, access, sections, supersedes, renamed_from or copied_from")
 	case d.Deleted:
 		return it, nil
 	case d.Text == nil:

@@ -130,6 +130,20 @@ func amend(l, sent, asked corpus.Label) corpus.Label {
 	return l
 }
 
+// meet returns a label that admits only those whom both of two documents' labels do.
+func meet(a, b corpus.Label) corpus.Label {
+	if has(a.Allow, corpus.Everyone) {
+		a.Allow = b.Allow
+	} else if !has(b.Allow, corpus.Everyone) {
+		a.Allow = slices.DeleteFunc(slices.Clone(a.Allow), func(name string) bool { return !has(b.Allow, name) })
+	}
+	a.Deny = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Deny, b.Deny))))
+	if b.Classification.Rank() > a.Classification.Rank() {
+		a.Classification = b.Classification
+	}
+	return a
+}
+
 // narrows reports whether a plainly admits nobody whom b does not.
 func narrows(a, b corpus.Access) bool {
 	within := func(some, all []string) bool {
@@ -191,6 +205,20 @@ func (e *edit) carryForward(r *corpus.Revision, old, now corpus.Access) (err err
 		e.relabel(each, next)
 	}
 	return nil
+}
+
+// carryBack narrows the present version by the label of a later one. A tightening would
+// otherwise wait for the day that that begins, or lapse when it is withdrawn.
+func (e *edit) carryBack(later labels) {
+	r := governing(e.history(), e.now())
+	if r == nil {
+		return
+	}
+	next := labelsOf(r)
+	if label := meet(next.access.Label, later.access.Label); !label.Equal(next.access.Label) {
+		next.access.Label, next.sent.Label = label, meet(e.owned(next.sent.Label), e.owned(later.sent.Label))
+		e.relabel(r, next)
+	}
 }
 
 // refit returns rules, which were written for the text of one revision, as they

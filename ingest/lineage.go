@@ -53,19 +53,27 @@ func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 
 // succeed records that the document is replaced, unless that closes a cycle.
 func (e *edit) succeed(s *ledger.Supersede) error {
-	seen := map[string]bool{}
 	top := len(e.of(s.By).history().Successors) == 0 // then nothing leads to it, however long the chain
+	if s.By == e.id || !top && e.leadsTo(s.By) {
+		return corpus.InvalidRequest.Errorf("%q cannot supersede %q: that would make a cycle", s.By, e.id)
+	}
+	e.change(s)
+	return nil
+}
+
+// leadsTo reports whether the document is id, or supersedes it through any others.
+func (e *edit) leadsTo(id string) bool {
+	seen := map[string]bool{}
 	for todo := []string{e.id}; len(todo) > 0; todo = todo[1:] {
-		if todo[0] == s.By {
-			return corpus.InvalidRequest.Errorf("%q cannot supersede %q: that would make a cycle", s.By, e.id)
+		if todo[0] == id {
+			return true
 		}
-		if !top && !seen[todo[0]] {
+		if !seen[todo[0]] {
 			seen[todo[0]] = true
 			todo = append(todo, e.of(todo[0]).history().Supersedes...)
 		}
 	}
-	e.change(s)
-	return nil
+	return false
 }
 
 // reschedule moves the start of the successions that the document was to begin at from.
@@ -92,26 +100,4 @@ func (e *edit) claim() {
 			}
 		}
 	}
-}
-
-// rename deletes the document's former self, and returns the version whose labels
-// it had. What superseded that supersedes this: a new name is not new text.
-func (e *edit) rename(it *item) (*corpus.Revision, error) {
-	old := e.of(it.RenamedFrom)
-	former := governing(old.history(), e.now())
-	if old.id == e.id || former == nil || old.foreign(it) {
-		return nil, nil
-	}
-	if err := old.permit(); err != nil {
-		return nil, err
-	}
-	old.change(&ledger.Delete{RenamedTo: e.id})
-	for _, s := range old.history().Successors {
-		if s.Withdrawn == 0 && s.By != e.id {
-			if err := e.succeed(&ledger.Supersede{By: s.By, From: s.From, Maker: s.Maker}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return former, nil
 }

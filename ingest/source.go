@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 
 	"github.com/dossier/dossier/corpus"
@@ -49,7 +50,10 @@ func (e *edit) enter(c *corpus.Content) error {
 // revives reports whether the item would bring an erased document back under
 // another id. A twin that was there already is a document of its own.
 func (e *edit) revives(it *item, c *corpus.Content) bool {
-	twin := func(r *corpus.Revision) bool { return stands(r) && r.Digest == c.Digest }
-	return e.tx.WasErased(e.caller.Tenant, c) &&
-		!slices.ContainsFunc(e.history().Revisions, twin) && !slices.ContainsFunc(e.of(it.RenamedFrom).history().Revisions, twin)
+	return e.tx.WasErased(e.caller.Tenant, c) && !e.has(c.Digest) && !e.of(it.RenamedFrom).has(c.Digest)
+}
+
+// has reports whether a standing version of the document has this text.
+func (e *edit) has(digest [sha256.Size]byte) bool {
+	return slices.ContainsFunc(e.history().Revisions, func(r *corpus.Revision) bool { return stands(r) && r.Digest == digest })
 }

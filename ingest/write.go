@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dossier/dossier/bundle"
@@ -147,10 +148,12 @@ func (b *batch) checkChunks() error {
 // embed cuts the revisions that the rehearsal found to be new.
 func (b *batch) embed(ctx context.Context, bundles *bundle.Set) error {
 	var drafts []bundle.Draft
-	var revised []*item
+	var revised []*cutting
 	for _, it := range b.items {
-		if it.draft != nil {
-			drafts, revised = append(drafts, *it.draft), append(revised, it)
+		for _, c := range append(slices.Collect(maps.Values(it.taken)), &it.own) {
+			if c.draft != nil {
+				drafts, revised = append(drafts, *c.draft), append(revised, c)
+			}
 		}
 	}
 	if len(drafts) == 0 {

@@ -110,13 +110,14 @@ func (p *packed) schedule(d *draft, e *Entry, doc *Document) {
 
 // End ends a document at a time, until a later version.
 type End struct {
-	From corpus.Time `cbor:"from"`
+	From    corpus.Time `cbor:"from"`
+	Expired bool        `cbor:"expired,omitempty"` // it stands for a version that expired under a former id
 }
 
 func (*End) kind() string { return "ending" }
 
 func (c *End) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
-	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: e.Seq})
+	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: e.Seq, Expired: c.Expired})
 	d.schedule(e, doc, c.From)
 }
 

@@ -336,7 +336,7 @@ func TestHistory(t *testing.T) {
 	w.remove("a.md", "b.md", "c.md")
 	w.write("moved.md", "apples are red", "back.md", "figs")
 	w.commit("2022-01-01")
-	w.runs(w.History, "1 created 1 updated 1 deleted 1 unchanged 1 erased")
+	w.runs(w.History, "1 created 1 deleted 2 unchanged 1 erased")
 	w.runs(w.History, "4 unchanged 1 erased")
 	w.shows("a.md", "", "moved.md", "", "b.md", "", "back.md", "")
 }
