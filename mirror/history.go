@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"os/exec"
 	"path"
+	"slices"
 
 	"github.com/dossier/dossier/client"
 	"github.com/dossier/dossier/corpus"
@@ -33,16 +36,24 @@ func (j *Job) History(ctx context.Context, c *client.Client) (Report, error) {
 // another of the same second covers: sent again, they would come out on top. It
 // also finds the former name that each document has on the server. Every write
 // carries that, so that none brings back a file erased under its former name.
+// Last, it finds copies of text whose labels were set by hand. Those go first, so
+// that the versions before them are never served without those labels.
 func (r *run) history(root *root) error {
-	stored := map[string]bool{}
+	// Without git or a repository there is no answer, and the reading says why.
+	if shallow, _ := exec.CommandContext(r.ctx, "git", "-C", root.given, "rev-parse", "--is-shallow-repository").Output(); string(shallow) == "true\n" {
+		return corpus.InvalidRequest.Errorf("%s is a shallow clone, which lacks deletions and true dates; run `git fetch --unshallow` in it, or use --sync", root.given)
+	}
+	stored, originals := map[string]bool{}, originals{}
 	for s, err := range List(r.ctx, r.client, r.sourceOf(root)) {
 		if err != nil {
 			return err
 		}
 		stored[s.ID] = true
+		originals.add(s)
 	}
 	slot := func(d corpus.Document) uint64 { return r.hash(fmt.Sprint(d.ValidFrom.UnixMicro(), d.ID)) }
 	formers, top, last, total := map[string]string{}, map[uint64]int{}, map[string]int{}, 0
+	copies := map[int]corpus.Document{}
 	for d, err := range r.versions(root) {
 		if _, broken := errors.AsType[*files.FolderError](err); broken || r.ctx.Err() != nil {
 			return errors.Join(err, r.ctx.Err())
@@ -52,6 +63,28 @@ func (r *run) history(root *root) error {
 			if d.RenamedFrom != "" && !stored[formers[d.ID]] {
 				formers[d.ID] = d.RenamedFrom
 			}
+			if d.CopiedFrom = originals.of(d); d.CopiedFrom != "" {
+				copies[total] = d
+			}
+		}
+	}
+
+	send := func(d corpus.Document, n int) error {
+		if !r.claim(d.ID, file{root: root}) {
+			r.fail(root.given, "", corpus.Conflict.Errorf("another folder has the id %q; load this one apart, with --prefix", d.ID))
+			return nil
+		} else if top[slot(d)] > n {
+			return nil
+		}
+		// The last version withdraws what is dated later: commits that were dropped, or another file that had the path.
+		if d.Latest = last[d.ID] <= n; !d.Deleted {
+			d.RenamedFrom = formers[d.ID]
+		}
+		return r.send(parcel{d, path.Join(root.given, d.ID), !d.Deleted && !d.Latest})
+	}
+	for _, n := range slices.Sorted(maps.Keys(copies)) {
+		if err := send(copies[n], n); err != nil {
+			return err
 		}
 	}
 
@@ -68,13 +101,8 @@ func (r *run) history(root *root) error {
 			r.omit(err)
 		case err != nil:
 			r.fail(root.given, "", err)
-		case !r.claim(d.ID, file{root: root}):
-			r.fail(root.given, "", corpus.Conflict.Errorf("another folder has the id %q; load this one apart, with --prefix", d.ID))
-		case top[slot(d)] <= done:
-			if !d.Deleted {
-				d.RenamedFrom = formers[d.ID]
-			}
-			if err := r.send(parcel{d, path.Join(root.given, d.ID), !d.Deleted && last[d.ID] > done}); err != nil {
+		case copies[done].ID == "":
+			if err := send(d, done); err != nil {
 				return err
 			}
 		}

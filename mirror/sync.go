@@ -22,12 +22,12 @@ import (
 func (j *Job) Sync(ctx context.Context, c *client.Client) (Report, error) {
 	return j.run(ctx, c, func(r *run) error {
 		r.syncing = true
-		s := &survey{run: r, stored: map[string]*stored{}, renames: map[string]string{}, held: map[string]bool{}}
+		s := &survey{run: r, stored: map[string]*stored{}, renames: map[string]string{}, held: map[string]bool{}, originals: originals{}}
 		if err := s.list(); err != nil {
 			return err
 		}
 		steps := []func() error{s.compare, s.plan, s.update, r.drain, s.delete, r.drain, r.synced}
-		if len(s.stored) == 0 { // nothing to compare with, so read once
+		if len(s.stored)+len(s.originals) == 0 { // nothing to compare with, so read once
 			steps = []func() error{func() error { return r.load(r.walk(), r.countFiles()) }, r.drain, r.synced}
 		}
 		for _, step := range steps {
@@ -49,6 +49,8 @@ type survey struct {
 	renames map[string]string // by new id
 	held    map[string]bool   // new ids that must wait
 	gone    []string
+
+	originals originals
 }
 
 type stored struct {
@@ -78,6 +80,7 @@ func (s *survey) list() error {
 			if err != nil {
 				return err
 			}
+			s.originals.add(summary)
 			if name, ours := strings.CutPrefix(summary.ID, s.Prefix); ours {
 				s.stored[summary.ID] = &stored{Summary: summary, found: s.excludes(name)}
 			}
@@ -239,6 +242,7 @@ func (s *survey) update() error {
 		if former != "" && !d.Deleted {
 			d.RenamedFrom = former
 		}
+		d.CopiedFrom = s.originals.of(d)
 		return s.send(parcel{Document: d, path: f.Path})
 	}, func(file, error) {})
 }
