@@ -12,7 +12,9 @@ import (
 
 	"github.com/dossier/dossier/client"
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/ingest"
 	"github.com/dossier/dossier/ingest/files"
+	"github.com/dossier/dossier/server"
 )
 
 // History loads the git history of the job's folders, dated by its commits.
@@ -56,11 +58,11 @@ func (r *run) history(root *root) error {
 	copies := map[int]corpus.Document{}
 	for d, err := range r.versions(root) {
 		if _, broken := errors.AsType[*files.FolderError](err); broken || r.ctx.Err() != nil {
-			return errors.Join(err, r.ctx.Err())
+			return errors.Join(err, context.Cause(r.ctx))
 		}
 		if total++; err == nil {
 			top[slot(d)], last[d.ID] = total, total
-			if d.RenamedFrom != "" && !stored[formers[d.ID]] {
+			if former := formers[d.ID]; d.RenamedFrom != "" && !stored[former] && (former == "" || stored[d.ID] || !r.wasErased(former)) {
 				formers[d.ID] = d.RenamedFrom
 			}
 			if d.CopiedFrom = originals.of(d); d.CopiedFrom != "" {
@@ -94,7 +96,7 @@ func (r *run) history(root *root) error {
 		r.progress(done, total)
 		switch _, past := errors.AsType[files.PastError](err); {
 		case r.ctx.Err() != nil:
-			return r.ctx.Err()
+			return context.Cause(r.ctx)
 		case errors.Is(err, files.ErrUnknownType) || errors.Is(err, files.ErrNoText):
 			unread++ // nobody can take them out of the history
 		case past:
@@ -111,6 +113,17 @@ func (r *run) history(root *root) error {
 		r.notef("left out of the history of %s, as empty or of unknown type: %d", root.given, unread)
 	}
 	return nil
+}
+
+// wasErased asks by a dry run, since no listing has an erased id. If the server
+// cannot say, it stops the run.
+func (r *run) wasErased(id string) bool {
+	var written server.Written
+	err := r.call("/documents", server.Batch{DryRun: true, Documents: []corpus.Document{{ID: id, Text: new(""), SkipErased: true}}}, &written)
+	if err != nil && !slices.Contains(faults, corpus.CodeOf(err)) {
+		r.stop(err)
+	}
+	return err == nil && written.Results[0].Status == ingest.Erased
 }
 
 func (r *run) versions(root *root) iter.Seq2[corpus.Document, error] {
