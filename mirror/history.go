@@ -129,7 +129,7 @@ func (r *run) wasErased(id string) bool {
 func (r *run) versions(root *root) iter.Seq2[corpus.Document, error] {
 	return func(yield func(corpus.Document, error) bool) {
 		for d, err := range files.History(root.given, r.Files) {
-			if r.excludes(d.ID) {
+			if r.excludes(d.ID, root) {
 				continue
 			}
 			if err == nil {

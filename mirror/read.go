@@ -25,6 +25,8 @@ type root struct {
 	folder string // real, or for a file the folder that it is in
 
 	source, folderSource string // the default sources of real and of folder
+
+	exclude []string // the job's globs that lead into it from the working folder, without the part that does
 }
 
 func (j *Job) roots() (roots []*root, err error) {
@@ -39,12 +41,20 @@ func (j *Job) roots() (roots []*root, err error) {
 			return nil, err
 		}
 		// The walk reports a path that is missing, as it does any that it cannot read.
-		r.folder = resolve(r.real)
+		top, base := r.real, ""
 		if info, err := os.Stat(given); err == nil && !info.IsDir() {
-			r.folder = resolve(filepath.Dir(r.real))
-			r.real = filepath.Join(r.folder, filepath.Base(r.real))
-		} else {
-			r.real = r.folder
+			top, base = filepath.Split(r.real)
+		}
+		r.folder = resolve(filepath.Clean(top))
+		r.real = filepath.Join(r.folder, base)
+		for _, glob := range j.Exclude {
+			whole, _ := filepath.Abs(glob)
+			below, err := filepath.Rel(top, whole)
+			if below == "." { // its ids would not tell a sync which documents to keep
+				return nil, corpus.InvalidRequest.Errorf("%s is both to be loaded and excluded; leave it out of the paths, or name a folder above it", given)
+			} else if err == nil && filepath.IsLocal(below) {
+				r.exclude = append(r.exclude, filepath.ToSlash(below))
+			}
 		}
 		r.source, r.folderSource = sourceAt(r.real), sourceAt(r.folder)
 		if !slices.ContainsFunc(roots, func(o *root) bool { return o.real == r.real }) {
@@ -83,7 +93,7 @@ func (j *Job) walk(roots []*root) iter.Seq2[file, error] {
 					name, f.Path = folder.Name, filepath.Join(root.given, folder.Name)
 				}
 				own := j.Data != "" && strings.HasPrefix(filepath.Join(root.folder, name), data)
-				if !own && !j.excludes(name) && !yield(file{f, root}, err) {
+				if !own && !j.excludes(name, root) && !yield(file{f, root}, err) {
 					return
 				}
 			}
@@ -91,13 +101,16 @@ func (j *Job) walk(roots []*root) iter.Seq2[file, error] {
 	}
 }
 
-// excludes reports whether a glob matches the path or the name of a file, or of a folder above it.
-func (j *Job) excludes(name string) bool {
+// excludes reports whether a glob matches a file under one of roots, or a folder
+// above it: by its name, its path from the root, or its path as a shell completes it.
+func (j *Job) excludes(name string, roots ...*root) bool {
+	matches := func(globs []string, name string) bool {
+		return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), name) })
+	}
 	for ; name != "." && name != "/" && name != ""; name = path.Dir(name) {
-		for _, glob := range j.Exclude {
-			if doublestar.MatchUnvalidated(path.Clean(glob), name) || doublestar.MatchUnvalidated(path.Clean(glob), path.Base(name)) {
-				return true
-			}
+		if matches(j.Exclude, name) || matches(j.Exclude, path.Base(name)) ||
+			slices.ContainsFunc(roots, func(r *root) bool { return matches(r.exclude, name) }) {
+			return true
 		}
 	}
 	return false

@@ -82,7 +82,7 @@ func (s *survey) list() error {
 			}
 			s.originals.add(summary)
 			if name, ours := strings.CutPrefix(summary.ID, s.Prefix); ours {
-				s.stored[summary.ID] = &stored{Summary: summary, found: s.excludes(name)}
+				s.stored[summary.ID] = &stored{Summary: summary, found: s.excludes(name, s.roots...)}
 			}
 		}
 	}
