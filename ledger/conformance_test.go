@@ -117,7 +117,7 @@ func reopeningGivesTheSameFold(t *testing.T, fresh func() place) {
 				case n < 65:
 					tx.Change("t", id, &Relabel{Revision: some.Entry})
 				case n < 72:
-					tx.Change("t", id, &End{corpus.Time(r.IntN(5))})
+					tx.Change("t", id, &End{From: corpus.Time(r.IntN(5))})
 				case n < 75:
 					tx.Change("t", id, &Retract{some.Entry})
 				case n < 79:
