@@ -90,8 +90,11 @@ func (e *edit) takeLineage(old *edit) error {
 // original returns the version whose labels a copy gets, or nil if it needs none.
 // The text may have left the original already, in the same sync.
 func (e *edit) original(it *item) (*corpus.Revision, error) {
-	if it.CopiedFrom == "" || e.has(it.content.Digest) {
+	if it.CopiedFrom == "" {
 		return nil, nil
+	}
+	if r := onTop(e.history(), e.contentOf(it).From); r != nil && r.Digest == it.content.Digest {
+		return nil, nil // it has the text already, under labels of its own
 	}
 	old := e.of(it.CopiedFrom)
 	if err := old.permit(); err != nil {

@@ -82,3 +82,12 @@ func TestARenamedHistoryDoesNotBringBackWhatExpired(t *testing.T) {
 	writes(w.User, "created 0 past, unchanged 1", history("c", "b")...)
 	writes(w.User, "unchanged 0 past, unchanged 1", history("c", "")...)
 }
+
+func TestACopyIsRestrictedUnlessItHadTheTextAlready(t *testing.T) {
+	w := newWorld(t)
+	w.Put(doc("a", "apples"), doc("twin", "apples"), doc("b", "apples"), doc("b", "pears"))
+	w.tighten("a")
+	w.Put(copied(doc("twin", "apples"), "a"), copied(doc("b", "apples"), "a"))
+	reads(w.staff, "twin", "apples")
+	reads(w.staff, "b", "")
+}
