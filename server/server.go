@@ -95,6 +95,9 @@ func Open(ctx context.Context, dir string, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.onClose(s.Ledger.Close)
+	if err := checkOwner(dir); err != nil {
+		return nil, err
+	}
 	if err := s.Ledger.Resume(c.TrustClock); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,5 +28,19 @@ func TestSlipsAreNamed(t *testing.T) {
 		if got := w.Refused(c.code, c.route, c.body); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %q", c.route, got)
 		}
+	}
+}
+
+func TestRootLeavesAnotherUsersFolderAlone(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	w := servertest.New(t)
+	w.Stop()
+	if err := os.Chown(filepath.Join(w.Dir, "lock"), 1000, 1000); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := servertest.Try(t, w.Dir); err == nil || !strings.Contains(err.Error(), "belongs to user 1000") {
+		t.Errorf("got %v", err)
 	}
 }
