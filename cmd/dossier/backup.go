@@ -50,8 +50,12 @@ func (c *backupCmd) Run(ctx context.Context, s *session) error {
 // writeWhole writes a private file, which appears only once it is complete.
 func writeWhole(path string, write func(io.Writer) error) error {
 	// Renaming would not write to a pipe or to /dev/stdout, but take its place.
-	if info, err := os.Lstat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+	info, err := os.Lstat(path)
+	if path == "-" || err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot write to %q: name a file, and not a folder, link, pipe or device", path)
+	}
+	if ours, _ := server.IsDataFolder(filepath.Dir(path)); ours && err == nil { // any other folder is an error, and fine
+		return fmt.Errorf("cannot write %s: it would replace a file in a data folder", path)
 	}
 	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if failed, ok := errors.AsType[*fs.PathError](err); ok { // its path is the temporary one
