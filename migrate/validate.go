@@ -131,8 +131,12 @@ func (m *Migrator) Validate(ctx context.Context, c corpus.Caller, id string, t T
 	}
 	v.conclude()
 	return m.take(c, id, validating, func(record *Migration, _ *corpus.Lineup) error {
-		if old := record.Validation; old != nil && old.Judged && old.Verdict == Worse && !v.Judged {
+		switch old := record.Validation; {
+		case old == nil || !old.Judged || old.Verdict != Worse:
+		case !v.Judged:
 			return corpus.Conflict.Errorf("judged queries found the new bundle worse, and derived ones cannot overrule them; validate with judged queries again")
+		case v.Verdict == Inconclusive:
+			return corpus.Conflict.Errorf("judged queries found the new bundle worse, and these do not overrule them: %s", v.Reason)
 		}
 		record.Validation = v
 		return nil

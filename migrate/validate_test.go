@@ -72,6 +72,7 @@ func TestGateFailsABrokenEmbedder(t *testing.T) {
 	}
 	m.validate(migrate.Trial{Queries: judged, OnBehalfOf: "user:rita"}, migrate.Worse)
 	w.Refused(corpus.Conflict, "POST "+m.path+"/validate", migrate.Trial{})
+	w.Refused(corpus.Conflict, "POST "+m.path+"/validate", migrate.Trial{Queries: judged[:5], OnBehalfOf: "user:rita"})
 	operator := w.NewKey(identity.KeyRequest{Principal: "user:rita", Scopes: []corpus.Scope{corpus.Operate}})
 	operator.Refused(corpus.Forbidden, "POST "+m.path+"/validate", migrate.Trial{Queries: judged})
 }
