@@ -69,7 +69,7 @@ func receiptTable(receipts ...*audit.Receipt) func(func(...any)) {
 			for _, store := range r.Stores {
 				completed += ", " + store.Name + " " + store.State
 			}
-			erased := r.Subject.String()
+			erased := r.String()
 			for _, former := range r.Former {
 				erased += fmt.Sprintf(", once %q", former.ID)
 			}
