@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/identity"
-	"github.com/dossier/dossier/retrieve"
 )
 
 // A sight says whether someone may now see spans of a revision.
@@ -111,7 +111,7 @@ func (a *Auditor) candidate(sees sight, m *corpus.Manifest, c corpus.Candidate) 
 	}
 	rights, guard := a.rights(m.Caller, m.Moment.Seq), entitle.GuardOf(h, r, freshness.Today(h, m.Moment), m.Moment.Seq)
 	var spans []corpus.Span
-	for _, region := range retrieve.Regions(text, r.Format, guard.Own.Sections) {
+	for _, region := range chunk.Regions(text, r.Format, guard.Own.Sections) {
 		if rights.Reads(guard, &region) {
 			spans = append(spans, region.Span)
 		}

@@ -3,6 +3,7 @@ package chunk
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
@@ -27,14 +28,46 @@ func Sections(text string, f corpus.Format) []Section {
 	return outlineOf(text, f, len(text)).sections
 }
 
-// Lines counts the lines of text, which is quick and never less than its Regions.
+// Regions divides all of text at its headings and at the ends of the rules'
+// ranges, so that the same labels are over every byte of a region.
+func Regions(text string, format corpus.Format, rules []corpus.Rule) []corpus.Chunk {
+	sections := Sections(text, format)
+	bounds := []int{0, len(text)}
+	for _, s := range sections {
+		bounds = append(bounds, s.Span.Start)
+	}
+	for _, rule := range rules {
+		if rule.Range != nil {
+			bounds = append(bounds, rule.Range.Start, rule.Range.End)
+		}
+	}
+	slices.Sort(bounds)
+	bounds = slices.Compact(bounds)
+
+	var regions []corpus.Chunk
+	var open []Section
+	for i, start := range bounds[:len(bounds)-1] {
+		open = slices.DeleteFunc(open, func(s Section) bool { return s.Span.End <= start })
+		if len(sections) > 0 && sections[0].Span.Start == start {
+			open, sections = append(open, sections[0]), sections[1:]
+		}
+		region := corpus.Chunk{Span: corpus.Span{Start: start, End: bounds[i+1]}}
+		for _, s := range open {
+			region.Headings = append(region.Headings, s.Heading)
+		}
+		regions = append(regions, region)
+	}
+	return regions
+}
+
+// Lines counts the lines of text, which is quick and never less than its Breaks.
 func Lines(text string) int {
 	return 1 + strings.Count(text, "\n") + strings.Count(text, "\r") + 2*strings.Count(text, "\f")
 }
 
-// Regions counts the pages and headings of text, each of which starts a chunk
+// Breaks counts the pages and headings of text, each of which starts a chunk
 // however short it is. It stops soon after limit, and so bounds its own memory.
-func Regions(text string, f corpus.Format, limit int) int {
+func Breaks(text string, f corpus.Format, limit int) int {
 	pages := strings.Count(text, "\f")
 	if pages > limit {
 		return pages

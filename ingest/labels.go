@@ -104,10 +104,20 @@ func (e *edit) inherit(base *corpus.Revision, it *item) (next labels, err error)
 		}
 	}
 	if len(carried) > 0 {
-		carried, err = it.outline.carry(carried, base.Digest == it.content.Digest)
+		if carried, err = it.outline.carry(carried, base.Digest == it.content.Digest); err != nil {
+			return next, err
+		}
 	}
 	next.access.Sections = slices.Concat(asked, carried)
-	return next, err
+	// A version that arrives late, or again after a refusal, also follows the one before its date.
+	for _, r := range slices.Compact([]*corpus.Revision{base, onTop(e.history(), e.contentOf(it).From)}) {
+		if r != nil && !r.Ending() && r.Digest != it.content.Digest {
+			if err := e.contain(r, labelsOf(r).access.Sections, &it.outline, next.access.Sections); err != nil {
+				return next, err
+			}
+		}
+	}
+	return next, nil
 }
 
 // amend makes to a label the change that its source has made, from sent to asked,
@@ -231,7 +241,10 @@ func (e *edit) refit(rules []corpus.Rule, written, to *corpus.Revision) ([]corpu
 	if err != nil {
 		return nil, err
 	}
-	rules, err = (&outline{text: text, format: to.Format}).carry(rules, written.Digest == to.Digest)
+	o := &outline{text: text, format: to.Format}
+	if rules, err = o.carry(rules, written.Digest == to.Digest); err == nil && written.Digest != to.Digest {
+		err = e.contain(written, rules, o, rules)
+	}
 	if err != nil && written != to {
 		return nil, corpus.UnmatchedSection.Errorf("revision %d, which is scheduled: %w", to.Number, err)
 	}

@@ -120,7 +120,7 @@ func TestALabelReachesScheduledRevisions(t *testing.T) {
 
 func TestHeadingRules(t *testing.T) {
 	w := newWorld(t)
-	const open, pay, bonus = "# Leave\n\nopen\n\n", "# Pay\n\nsecret\n\n## Bands\n\nsecret\n\n", "# Bonus\n\nsecret\n"
+	const open, pay, bonus = "# Leave\n\nopen\n\n", "# Pay\n\nsecret\n\n## Bands\n\nsecret\n\n", "# Bonus\n\nhidden\n"
 	onPay, onBonus := corpus.Rule{Heading: "pay", Access: hr}, corpus.Rule{Heading: "Bonus", Access: hr}
 	w.Put(ruled(doc("d", open+pay), onPay))
 	w.Put(doc("d", pay+open+pay))
@@ -133,6 +133,46 @@ func TestHeadingRules(t *testing.T) {
 	writes(w.User, "unchanged 3", ruled(doc("d", open+pay+bonus), onPay))
 	w.Put(ruled(doc("d", open+pay+bonus)))
 	reads(w.staff, "d", open+pay)
+}
+
+func TestTextCannotSlipFromUnderAHeadingRule(t *testing.T) {
+	const text = "# France\n\nThe office is in Lyon.\n\n## Pay\n\nTBD\n\nFitters in Lyon earn forty thousand. Ask the people team for more.\n\n" +
+		"### Bands\n\nA: 90k\n\n# Spain\n\n## Pay\n\nB: 70k\n\n## Bonus\n\nUp to a tenth.\n"
+	rules := []corpus.Rule{{Heading: "Pay", Access: hr}, {Heading: "Bonus", Access: hr}}
+	edited := func(id string, edits ...string) corpus.Document {
+		return doc(id, strings.NewReplacer(edits...).Replace(text))
+	}
+	w := newWorld(t)
+	w.Put(dated(ruled(doc("d", text), rules...), year(2001)))
+	for _, edits := range [][]string{
+		{"## Pay\n\nB", "## Wages\n\nB"},
+		{"## Pay\n\nTBD", "## Wages\n\nTBD", "forty", "fifty", "90k", "95k", "people team", "people\nteam"},
+		{"### Bands", "## Bands"},
+		{"## Pay\n\nB", "**Pay**\n\nB"},
+		{"TBD\n", "TBD\n\n## Fitters\n", "### Bands", "## Pay\n\n### Bands"},
+	} {
+		refused(w.User, corpus.UnmatchedSection, `"Pay"`, edited("d", edits...))
+		refused(w.User, corpus.UnmatchedSection, `"Pay"`, ruled(edited("d", edits...), rules...))
+	}
+	for name, edits := range map[string][]string{
+		"an edit":             {"forty", "fifty", "Lyon.", "Paris."},
+		"a deleted section":   {"## Pay\n\nB: 70k\n\n", "", "Lyon.", "Lyon. It has a canteen."},
+		"a renamed parent":    {"Spain", "Iberia", "Bands", "Grades"},
+		"a like rule":         {"## Pay\n\nB", "## Bonus\n\nB"},
+		"a common sentence":   {"Lyon.", "Lyon. Ask the people team for more."},
+		"a moved placeholder": {"TBD", "Monthly.", "# Spain", "# Spain\n\nTBD"},
+	} {
+		w.Put(ruled(doc(name, text), rules...), edited(name, edits...))
+	}
+
+	// Neither a later version that lacks the text, nor a date to come, lets it by.
+	promoted := []string{"### Bands", "## Bands"}
+	w.Put(edited("d", "### Bands\n\nA: 90k", ""), doc("s", text), dated(edited("s", promoted...), year(2999)))
+	refused(w.User, corpus.UnmatchedSection, `"Pay"`, dated(edited("d", promoted...), year(2002)))
+	w.Refused(corpus.UnmatchedSection, "PUT /documents/s/access", server.AccessChange{Sections: rules})
+
+	w.Put(doc("d", text), ruled(edited("d", promoted...), append(rules, corpus.Rule{Heading: "Bands"})...))
+	reads(w.staff, "d", "# France\n\nThe office is in Lyon.\n\n## Bands\n\nA: 90k\n\n# Spain\n\n")
 }
 
 func TestRangeRules(t *testing.T) {

@@ -134,7 +134,7 @@ func (b *batch) checkChunks() error {
 	}
 	total := 0
 	for _, it := range b.items {
-		n := chunk.Regions(it.outline.text, it.Format, corpus.MaxChunks)
+		n := chunk.Breaks(it.outline.text, it.Format, corpus.MaxChunks)
 		if n > corpus.MaxChunks {
 			return about(it.ID, corpus.TooLarge.Errorf("its pages and headings are over the limit of %d chunks in a document; split it", corpus.MaxChunks))
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/freshness"
 	"github.com/dossier/dossier/ledger"
-	"github.com/dossier/dossier/retrieve"
 )
 
 // minDocuments is the fewest that a tenant must have for a ranking to say anything.
@@ -45,7 +44,7 @@ func (m *Migrator) derive(n int, now corpus.Moment) (questions []question, _ err
 		}
 		reader := readers[s.Tenant]
 		var sections [][]string
-		for _, region := range retrieve.Regions(text, s.revision.Format, s.guard.Own.Sections) {
+		for _, region := range chunk.Regions(text, s.revision.Format, s.guard.Own.Sections) {
 			if reader.rights.Reads(s.guard, &region) {
 				sections = append(sections, sentences(region.Of(text)))
 			}

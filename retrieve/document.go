@@ -47,7 +47,7 @@ func (r *Retriever) Document(c corpus.Caller, id string) (*Reading, error) {
 	}
 	if !guard.Uniform() {
 		var readable strings.Builder
-		for _, region := range Regions(text, revision.Format, guard.Own.Sections) {
+		for _, region := range chunk.Regions(text, revision.Format, guard.Own.Sections) {
 			if rights.Reads(guard, &region) {
 				readable.WriteString(region.Of(text))
 			}
@@ -68,39 +68,7 @@ func (r *Retriever) Everywhere(h *corpus.History, revision *corpus.Revision, spa
 	if err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(Regions(text, revision.Format, guard.Own.Sections), func(region corpus.Chunk) bool {
+	return !slices.ContainsFunc(chunk.Regions(text, revision.Format, guard.Own.Sections), func(region corpus.Chunk) bool {
 		return slices.ContainsFunc(spans, region.Overlaps) && !test(guard, &region)
 	}), nil
-}
-
-// Regions divides all of text at its headings and at the ends of the rules'
-// ranges, so that the same labels are over every byte of a region.
-func Regions(text string, format corpus.Format, rules []corpus.Rule) []corpus.Chunk {
-	sections := chunk.Sections(text, format)
-	bounds := []int{0, len(text)}
-	for _, s := range sections {
-		bounds = append(bounds, s.Span.Start)
-	}
-	for _, rule := range rules {
-		if rule.Range != nil {
-			bounds = append(bounds, rule.Range.Start, rule.Range.End)
-		}
-	}
-	slices.Sort(bounds)
-	bounds = slices.Compact(bounds)
-
-	var regions []corpus.Chunk
-	var open []chunk.Section
-	for i, start := range bounds[:len(bounds)-1] {
-		open = slices.DeleteFunc(open, func(s chunk.Section) bool { return s.Span.End <= start })
-		if len(sections) > 0 && sections[0].Span.Start == start {
-			open, sections = append(open, sections[0]), sections[1:]
-		}
-		region := corpus.Chunk{Span: corpus.Span{Start: start, End: bounds[i+1]}}
-		for _, s := range open {
-			region.Headings = append(region.Headings, s.Heading)
-		}
-		regions = append(regions, region)
-	}
-	return regions
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dossier/dossier/chunk"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/entitle"
 	"github.com/dossier/dossier/freshness"
@@ -107,7 +108,7 @@ func (r *Retriever) Inspect(c corpus.Caller, id string, number int, rights *enti
 	}
 	guard := entitle.GuardOf(h, chosen, today, now.Seq).Apart()
 	found.Access = *guard.Own
-	regions := Regions(text, chosen.Format, guard.Own.Sections)
+	regions := chunk.Regions(text, chosen.Format, guard.Own.Sections)
 	if len(regions) == 0 { // an empty text still has a label
 		regions = make([]corpus.Chunk, 1)
 	}
