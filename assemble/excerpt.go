@@ -102,10 +102,10 @@ func (p *plan) unheld(own []*sentence) []*sentence {
 	return fresh
 }
 
-// take shows s, if there is room.
+// take shows s and what it is under, if there is room.
 func (p *plan) take(s *sentence) bool {
 	k, g := s.pick, s.pick.group
-	cost := s.tokens + g.unpaid()
+	cost := s.tokens + s.under.owed() + g.unpaid()
 	if !g.excerpt {
 		cost += flagTokens
 	}
@@ -118,19 +118,13 @@ func (p *plan) take(s *sentence) bool {
 			cost += gapTokens
 		}
 	}
-	needsHeader := s.table != nil && !s.table.taken
-	if needsHeader {
-		cost += s.table.tokens + gapTokens
-	}
 	if cost > p.room {
 		return false
 	}
 	p.room -= cost
-	s.taken, g.paid, g.excerpt = true, true, true
-	k.quotes = append(k.quotes, s.quote)
-	if needsHeader {
-		s.table.taken = true
-		k.quotes = append(k.quotes, s.table.quote)
+	g.paid, g.excerpt = true, true
+	for ; s != nil && !s.taken; s = s.under {
+		s.taken, k.quotes = true, append(k.quotes, s.quote)
 	}
 	return true
 }

@@ -194,6 +194,32 @@ func TestRowsKeepTheirHeader(t *testing.T) {
 	}
 }
 
+func TestExcerptKeepsWhatASentenceIsUnder(t *testing.T) {
+	items := func(format string) (list string) {
+		for i := range 12 {
+			list += fmt.Sprintf(format, i)
+		}
+		return list
+	}
+	const code = "```sh\nexport HOST=db\n# Check first. It is slow.\ndrop --all\ncreate --from base.sql\n```"
+	for name, c := range map[string]struct{ text, query, over, answer string }{
+		"list":     {"Never paid at a hotel:\n\n" + items("- Thing %d\n") + "\nPaid in full.\n\n" + items("- Fare %d\n") + "- Hotel wifi\n", "hotel wifi", "Paid in full.", "wifi"},
+		"sublist":  {"- Germany\n" + items("  - Thing %d\n") + "- France\n" + items("  - Fare %d\n") + "  - Leave is 25 days\n", "Leave days", "France", "25 days"},
+		"bare row": {"City | Hotel\n--- | ---\n" + items("Town %d | 100\n") + "Oslo | 149\n", "Oslo", "City | Hotel", "149"},
+		"answer":   {filler("a", 9) + "\n\nMay contractors come as well as all of the staff? Only on Fridays.", "Fridays", "contractors", "Fridays"},
+		"code":     {filler("a", 9) + "\n\nTo reset staging, run:\n\n" + code + "\n\n" + filler("b", 9), "reset staging", "run:", code},
+	} {
+		for budget := 70; budget < 100; budget++ {
+			w := &world{}
+			text := w.pack(t, w.request(c.query, budget, w.addTouching(doc("a"), c.text)...)).Passages[0].Text
+			if before, _, found := strings.Cut(text, c.answer); !found || !strings.Contains(before, c.over) {
+				t.Errorf("%s in %d tokens: %q", name, budget, text)
+				break
+			}
+		}
+	}
+}
+
 func TestHeld(t *testing.T) {
 	w := &world{}
 	c := w.addTouching(doc("a"), filler("a", 12))

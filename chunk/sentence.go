@@ -18,6 +18,33 @@ func Sentences(text string) []corpus.Span {
 	return slices.Collect(parts(text, corpus.Span{End: len(text)}, firstSentence))
 }
 
+// Units is Sentences for one chunk, with its fenced code kept whole and its rows
+// apart even if they have no bars at their ends.
+func Units(text string) []corpus.Span {
+	return slices.Collect(parts(text, corpus.Span{End: len(text)}, firstUnit))
+}
+
+func firstUnit(s string) int {
+	end := firstLine(s)
+	line, rest := strings.TrimSpace(s[:end]), s[end:]
+	if isFence(line) {
+		for next := range parts(s, corpus.Span{Start: end, End: len(s)}, firstLine) {
+			if closing := strings.TrimSpace(next.Of(s)); isFence(closing) && strings.Trim(closing, line[:1]) == "" {
+				return next.End
+			}
+		}
+	} else if strings.Contains(line, "|") && strings.Contains(rest[:firstLine(rest)], "|") {
+		return end
+	}
+	return firstSentence(s)
+}
+
+// Item returns the indentation of a sentence, and whether it starts an item of a list.
+func Item(sentence string) (indent int, ok bool) {
+	s := strings.TrimLeft(sentence, " \t")
+	return len(sentence) - len(s), isItem(s)
+}
+
 // parts divides s into touching spans. first returns the length of the first
 // part of its argument, which is never empty.
 func parts(text string, s corpus.Span, first func(string) int) iter.Seq[corpus.Span] {
@@ -198,9 +225,10 @@ var abbreviations = func() map[string]int {
 // opensBlock reports whether a line that begins with s starts something new:
 // a list item, a table row, a heading or a code fence.
 func opensBlock(s string) bool {
-	if s == "" || s[0] == '|' || isFence(s) || isHeading(s) {
-		return true
-	}
+	return s == "" || s[0] == '|' || isFence(s) || isHeading(s) || isItem(s)
+}
+
+func isItem(s string) bool {
 	if marker, size := utf8.DecodeRuneInString(s); strings.ContainsRune("-*+•◦▪‣", marker) {
 		return startsBlank(s[size:])
 	}
