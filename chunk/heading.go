@@ -21,11 +21,11 @@ var (
 		parser.WithBlockParsers(util.Prioritized(parser.NewParagraphParser(), 0)),
 		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
 	)
-	anchor = regexp.MustCompile(`\s\{#[\w.:-]+\}$`)
+	anchor = regexp.MustCompile(`\s*\{:?\s*[#.][\pL\d_][^{}]*\}$`)
 )
 
 // headingText returns a heading as its reader sees it, which is how a section
-// rule names it: without emphasis, link targets, tags, escapes or an {#anchor}.
+// rule names it: without emphasis, link targets, tags, escapes or an {#anchor .class}.
 func headingText(source []byte, lines *mdtext.Segments) string {
 	name := oneLine(string(lines.Value(source)))
 	name = name[:firstWords(name, maxHeadingBytes)]

@@ -24,6 +24,7 @@ type Section struct {
 
 // Sections returns the sections of text in order. A heading inside a quotation
 // or a list item is ordinary text: quoting one must not end a restricted section.
+// So is an accident.
 func Sections(text string, f corpus.Format) []Section {
 	return outlineOf(text, f, len(text)).sections
 }
@@ -202,17 +203,19 @@ func (w watcher) Continue(node ast.Node, r mdtext.Reader, pc parser.Context) par
 	return state
 }
 
+// accident matches what Markdown makes a heading of, though its author meant none:
+// a sentence or a link's definition with a rule under it, or a line above the lone
+// = of a formula or the - of an empty item. None may end a restricted section.
+var accident = regexp.MustCompile(`(?:[.。]|(?m:^ *\[[^\]]+\]:.*))[ \t]*\n *(?:-+|=+)\s*\z|\n *[-=]\s*\z`)
+
 func (w watcher) Close(node ast.Node, r mdtext.Reader, pc parser.Context) {
 	opened := node.Pos() // for an underlined heading, the underline; Close moves it to the text
 	w.BlockParser.Close(node, r, pc)
 	switch node := node.(type) {
 	case *ast.Heading:
-		if parent := node.Parent(); parent != nil && parent.Kind() == ast.KindDocument {
-			w.sections = append(w.sections, Section{
-				Heading: headingText(w.source, node.Lines()),
-				Level:   node.Level,
-				Line:    w.lines(node.Pos(), opened),
-			})
+		line := w.lines(node.Pos(), opened)
+		if parent := node.Parent(); parent != nil && parent.Kind() == ast.KindDocument && !accident.Match(w.source[line.Start:line.End]) {
+			w.sections = append(w.sections, Section{Heading: headingText(w.source, node.Lines()), Level: node.Level, Line: line})
 		}
 	case *ast.FencedCodeBlock:
 		if n := node.Lines().Len(); n > 0 {

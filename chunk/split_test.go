@@ -70,6 +70,9 @@ func TestSections(t *testing.T) {
 		"```\n# a\n```\n    # b\n#c\n":           "",
 		"~~~\n```\n# a":                          "",
 		"> # a\n- # b\n\n<!--\n# c\n-->":         "",
+		"A sentence.\n---\n\n[a]: /b\n---\n":     "",
+		"$$\npay\n=\nbase\n$$\n\nBands:\n-\n- a": "",
+		"Go\n--\n# A {: #a .b }\n# {x}":          `2 "Go" "Go\n--\n" to 6; 1 "A" "# A {: #a .b }\n" to 21; 1 "{x}" "# {x}" to 26; `,
 		"a|b\n-|-\n1|2\n---\n":                   "",
 	} {
 		got := ""
@@ -103,7 +106,7 @@ func TestSmallDocuments(t *testing.T) {
 }
 
 func TestParagraphAboveARuleIsNotLost(t *testing.T) {
-	text := strings.Repeat("Some words. ", 100) + "Quillfeather.\n---\nNext."
+	text := strings.Repeat("Some words. ", 100) + "Quillfeather\n---\nNext."
 	pieces := check(t, "", text, Options{Count: words, MaxTokens: 100})
 	if last := pieces[len(pieces)-1]; !strings.Contains(last.Of(text), "Quillfeather") || len(last.Headings[0]) > maxHeadingBytes {
 		t.Errorf("got %+v", last)
