@@ -17,6 +17,25 @@ type flow struct {
 	run   strings.Builder // the text since the last block began or ended
 	lists int             // how many lists are open
 	label *string         // of the list item whose first text is still to come
+	nest  nest
+}
+
+// A nest is a section, article or aside. Its headings go below the one that it is
+// under, whatever their tags, or they would end that one's section and its rules.
+type nest struct {
+	open        bool
+	under       int // the level of that heading
+	shift       int // from a tag's level to the one written
+	first, last int // the levels of its own headings
+}
+
+func (n *nest) level(tag int) int {
+	if n.first == 0 {
+		n.first = max(tag, n.under+1)
+		n.shift = n.first - tag
+	}
+	n.last = max(tag+n.shift, n.under+1)
+	return n.last
 }
 
 var (
@@ -61,7 +80,9 @@ func (f *flow) node(n *html.Node) {
 	case n.DataAtom == atom.Img:
 		f.run.WriteString(altText(n))
 	case isHeading(n):
-		f.heading(int(n.Data[1]-'0'), rawText(n))
+		f.heading(f.nest.level(int(n.Data[1]-'0')), rawText(n))
+	case n.DataAtom == atom.Section || n.DataAtom == atom.Article || n.DataAtom == atom.Aside:
+		f.section(n)
 	case n.DataAtom == atom.Pre:
 		f.code(rawText(n))
 	case n.DataAtom == atom.Ul || n.DataAtom == atom.Ol:
@@ -71,6 +92,18 @@ func (f *flow) node(n *html.Node) {
 	default:
 		f.children(n)
 	}
+}
+
+func (f *flow) section(n *html.Node) {
+	outer := f.nest
+	f.nest = nest{open: true, under: outer.under}
+	if n.DataAtom == atom.Aside {
+		f.nest.under = max(outer.under, outer.last)
+	} else if outer.open {
+		f.nest.under = max(outer.under, outer.first)
+	}
+	f.children(n)
+	f.nest = outer
 }
 
 func (f *flow) list(n *html.Node) {

@@ -32,6 +32,12 @@ rules</a> on an&shy;nual <b>le</b>ave.<br># one<img alt="A chart">
 	wantRefusal(t, "a.html", "<table>"+strings.Repeat("<tr><td colspan=60000>a", 100), Options{}, corpus.TooLarge, "cells")
 }
 
+func TestHTMLNestedHeadingsEndNoSection(t *testing.T) {
+	wantText(t, "a.html", `<main><h1>A</h1><h2>Pay</h2><aside><h2>Note</h2></aside>
+<section><h2>Bands</h2><section><h1>Senior</h1><h2>Bonus</h2></section></section><section><h2>Leave</h2></section>`,
+		"# A\n\n## Pay\n\n### Note\n\n## Bands\n\n### Senior\n\n#### Bonus\n\n## Leave\n")
+}
+
 func TestHTMLWithoutLandmarks(t *testing.T) {
 	const menu = `<div class=sidebar><a href=/a>Products</a> <a href=/b>Careers</a></div>`
 	prose := strings.Repeat("<p>"+strings.Repeat("Staff may carry five days over, if they ask in time. ", 6), 5)
