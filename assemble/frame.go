@@ -31,7 +31,7 @@ var details = [...]detail{{id: 160, title: 120}, {id: 48, title: 32}, {id: 32}, 
 // budget, and its tokens.
 func (p *plan) chooseFrame(c *Candidate) (d detail, tokens int) {
 	passage := c.Passage
-	passage.Heading, passage.Page = headingOf(c), c.Page
+	passage.Heading, passage.Page = headingOf(passage.Title, &c.Piece), c.Page
 	for _, d = range details {
 		opening := appendOpening(make([]byte, 0, 256), &passage, d)
 		if tokens = p.Counter.Count(string(append(opening, closing[1:]...))) + 1; tokens <= p.Budget/3 {
@@ -41,10 +41,10 @@ func (p *plan) chooseFrame(c *Candidate) (d detail, tokens int) {
 	return d, tokens
 }
 
-// headingOf returns the path of headings over c, less one that repeats the title.
-func headingOf(c *Candidate) string {
-	path := c.Headings
-	if len(path) > 0 && path[0] == c.Passage.Title {
+// headingOf returns the path of headings over piece, less one that repeats the title.
+func headingOf(title string, piece *Piece) string {
+	path := piece.Headings
+	if len(path) > 0 && path[0] == title {
 		path = path[1:]
 	}
 	return strings.Join(path, headingSep)

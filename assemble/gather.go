@@ -33,8 +33,8 @@ type group struct {
 	excerpt bool // and on FlagExcerpt
 }
 
-// A Wording is equal in exact duplicates. The same words under another heading
-// or table header may state another fact.
+// A Wording is equal in exact duplicates. The same words under other headings
+// or another table header may state another fact.
 type Wording struct{ heading, lead, text string }
 
 // gather picks candidates in order until the cap is reached, or even glimpses
@@ -102,10 +102,7 @@ func (p *plan) holds(entry corpus.Seq, q quote) bool {
 
 // WordingOf returns the wording of a piece of the document with this title.
 func WordingOf(title string, piece *Piece) Wording {
-	w := Wording{lead: piece.LeadText, text: strings.TrimSpace(piece.Text)}
-	if n := len(piece.Headings); n > 0 {
-		w.heading = piece.Headings[n-1]
-	}
+	w := Wording{heading: headingOf(title, piece), lead: piece.LeadText, text: strings.TrimSpace(piece.Text)}
 	if w.text == "" {
 		w.heading = title // which is all that the document says
 	}

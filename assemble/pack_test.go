@@ -103,9 +103,10 @@ func TestSameWordsMayBeAnotherFact(t *testing.T) {
 	w := &world{}
 	all := slices.Concat(
 		w.add(doc("a"), "# Sick leave\n\nTen days.\n\n# Study leave\n\nTen days.\n", 500),
+		w.add(doc("b"), "# Germany\n\n## Notice\n\nA month.\n\n# France\n\n## Notice\n\nA month.\n", 500),
 		w.addTouching(corpus.Passage{Title: "Only a title"}, ""),
 		w.addTouching(corpus.Passage{Title: "Another title"}, ""))
-	equal(t, "fates", w.pack(t, w.request("", 500, all...)).Fates, []corpus.Fate{"kept", "kept", "kept", "kept"})
+	equal(t, "fates", w.pack(t, w.request("", 500, all...)).Fates, slices.Repeat([]corpus.Fate{"kept"}, 6))
 }
 
 func TestJoin(t *testing.T) {

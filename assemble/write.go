@@ -132,7 +132,7 @@ func (p *plan) passage(leader *pick) (corpus.Passage, body) {
 
 	c, b := &p.Candidates[leader.rank], compose(quotes)
 	passage := c.Passage
-	passage.Heading, passage.Page, passage.Text = headingOf(c), c.Page, b.text
+	passage.Heading, passage.Page, passage.Text = headingOf(passage.Title, &c.Piece), c.Page, b.text
 	passage.Flags = withExcerpt(passage.Flags, b.cut)
 	return passage, b
 }
