@@ -24,8 +24,9 @@ type detail struct {
 	id, title int // the most bytes of the id, and of the title and heading each
 }
 
-// details lists the kinds of frame, fullest first.
-var details = [...]detail{{id: 160, title: 120}, {id: 48, title: 32}, {id: 32}, {}}
+// details lists the kinds of frame, fullest first. The id stays whole while it
+// can, since a model has nothing else to fetch the document by.
+var details = [...]detail{{id: corpus.MaxNameBytes, title: 120}, {id: corpus.MaxNameBytes, title: 32}, {id: 48, title: 32}, {id: 32}, {}}
 
 // chooseFrame returns the fullest frame for c that takes at most a third of the
 // budget, and its tokens.

@@ -20,6 +20,7 @@ type Reading struct {
 	URI       string            `json:"uri,omitempty"`
 	Meta      map[string]string `json:"meta,omitempty"`
 	ValidFrom *time.Time        `json:"valid_from,omitempty"`
+	Flags     []corpus.Flag     `json:"flags,omitempty" doc:"overdue and untrusted, as on its passages."`
 	Text      string            `json:"text" doc:"Parts that the caller may not read are left out, with no mark."`
 }
 
@@ -54,7 +55,8 @@ func (r *Retriever) Document(c corpus.Caller, id string) (*Reading, error) {
 		}
 		text = readable.String()
 	}
-	return &Reading{id, revision.Number, revision.Title, revision.Source, revision.URI, revision.Meta, revision.ValidFrom(), text}, nil
+	flags := flagsOf(revision, r.sources(c.Tenant, now.Seq)(revision), now.AsOf)
+	return &Reading{id, revision.Number, revision.Title, revision.Source, revision.URI, revision.Meta, revision.ValidFrom(), flags, text}, nil
 }
 
 // Everywhere reports whether test holds, under the labels at m, for a revision

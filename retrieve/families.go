@@ -56,7 +56,7 @@ func (r *Retriever) families(p *Plan, scope *index.Scope, found index.Result, te
 	if !p.Ranking.Families {
 		return candidates, nil, nil
 	}
-	source := r.sources(p)
+	source := r.sources(p.Caller.Tenant, p.Moment.Seq)
 	untrusted := func(revision *corpus.Revision) bool { return source(revision).Untrusted }
 	dated, suspect := 0, false
 	for _, c := range candidates {

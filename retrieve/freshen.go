@@ -23,7 +23,7 @@ func (r *Retriever) freshen(p *Plan, candidates []*candidate, yieldings []yieldi
 			y.to.inherit(y.from)
 		}
 	}
-	sourceOf := r.sources(p)
+	sourceOf := r.sources(p.Caller.Tenant, p.Moment.Seq)
 	for _, c := range candidates {
 		if c.Score < p.Ranking.Floor && (!c.exact || p.Request.MinRelevance != nil) {
 			c.Fate = corpus.BelowFloor
@@ -31,15 +31,21 @@ func (r *Retriever) freshen(p *Plan, candidates []*candidate, yieldings []yieldi
 		revision := c.chunk.Revision
 		source := sourceOf(revision)
 		c.Score *= freshness.Prior(revision, source, p.Moment.AsOf, p.Ranking.Recency)
-		if freshness.Overdue(revision, source, p.Moment.AsOf) {
-			c.flags = append(c.flags, corpus.FlagOverdue)
-		}
-		if source.Untrusted {
-			c.flags = append(c.flags, corpus.FlagUntrusted)
-		}
+		c.flags = append(c.flags, flagsOf(revision, source, p.Moment.AsOf)...)
 	}
 	giveWay(yieldings)
 	order(candidates)
+}
+
+// flagsOf returns the flags that all of a revision has, whatever the query.
+func flagsOf(revision *corpus.Revision, source corpus.Source, now corpus.Time) (flags []corpus.Flag) {
+	if freshness.Overdue(revision, source, now) {
+		flags = append(flags, corpus.FlagOverdue)
+	}
+	if source.Untrusted {
+		flags = append(flags, corpus.FlagUntrusted)
+	}
+	return flags
 }
 
 // inherit makes c as relevant as the candidate that it stands for.
@@ -71,13 +77,13 @@ func giveWay(yieldings []yielding) {
 }
 
 // sources returns a function that gives the settings of a revision's source.
-func (r *Retriever) sources(p *Plan) func(*corpus.Revision) corpus.Source {
+func (r *Retriever) sources(tenant string, seq corpus.Seq) func(*corpus.Revision) corpus.Source {
 	var last *corpus.Revision // most neighbours in a list share a source
 	var source corpus.Source
 	return func(revision *corpus.Revision) corpus.Source {
 		if last == nil || last.Source != revision.Source {
 			last, source = revision, corpus.Source{}
-			if set := ledger.Sources.At(r.Ledger, p.Moment.Seq, p.Caller.Tenant, revision.Source); set != nil {
+			if set := ledger.Sources.At(r.Ledger, seq, tenant, revision.Source); set != nil {
 				source = *set
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/oauth2"
@@ -156,6 +157,20 @@ func TestMCPStaysWithinTheBudget(t *testing.T) {
 	for _, offset := range []int{-1, text.Len() - 1, text.Len() + 1} {
 		a.refused("read_document", toolArgs{"id": rules.ID, "offset": offset}, "start again from 0")
 	}
+}
+
+func TestMCPResultsLeadOn(t *testing.T) {
+	w := servertest.New(t)
+	backups := servertest.Doc("https://example.com/"+strings.Repeat("Shared%20Documents/", 10)+"backups", "Backups are kept for thirty days.")
+	backups.Source, backups.ValidFrom = "wiki", new(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
+	w.Put(backups)
+	w.Do("PUT /sources/wiki", server.SourceChange{ReviewAfter: new("1y")}, nil)
+	a := connectAgent(t, w, w.Key)
+
+	first := a.call("get_context", toolArgs{"query": "backups"}, `doc="`+backups.ID+`"`)
+	a.call("read_document", toolArgs{"id": backups.ID}, `flags="overdue"`)
+	a.call("get_context", toolArgs{"query": "backups", "exclude_manifests": []string{manifestIn(first)}}, "that you excluded")
+	a.call("get_context", toolArgs{"query": "backups", "as_of": "2019-01-01"}, "there may be more")
 }
 
 func TestMCPNotes(t *testing.T) {

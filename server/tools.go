@@ -12,7 +12,6 @@ import (
 
 	"github.com/dossier/dossier/assemble"
 	"github.com/dossier/dossier/corpus"
-	"github.com/dossier/dossier/ledger"
 )
 
 // A tool's budget covers all of its result.
@@ -75,7 +74,19 @@ func (s *Server) contextTool(ctx context.Context, c corpus.Caller, in contextInp
 	} else if err != nil {
 		return "", err
 	}
-	return cmp.Or(reply.Context, "Nothing relevant was found in what you may read.\n") + "manifest: " + reply.Manifest, nil
+	return cmp.Or(reply.Context, in.nothing()) + "manifest: " + reply.Manifest, nil
+}
+
+// nothing words an empty result, which must not claim more than was searched.
+func (in contextInput) nothing() string {
+	text := "Nothing relevant was found in what you may read"
+	if len(in.ExcludeManifests) > 0 {
+		text += ", beyond the results that you excluded"
+	}
+	if len(in.Filter) > 0 || in.AsOf != "" {
+		text += ". Without filter and as_of there may be more"
+	}
+	return text + ".\n"
 }
 
 // ParseInstant reads a date, which means its start in UTC, or an RFC 3339 time.
@@ -99,7 +110,7 @@ func (in readInput) target() string { return in.ID }
 func (s *Server) readTool(_ context.Context, c corpus.Caller, in readInput) (string, error) {
 	d, err := s.Retriever.Document(c, in.ID)
 	if errors.Is(err, corpus.NotFound) {
-		return "", fmt.Errorf("%w; get_context finds the documents that you may read", err)
+		return "", fmt.Errorf("%w; get_context finds the documents that you may read, and shortens their ids only if its budget is small", err)
 	} else if err != nil {
 		return "", err
 	}
@@ -107,10 +118,7 @@ func (s *Server) readTool(_ context.Context, c corpus.Caller, in readInput) (str
 	if err != nil {
 		return "", err
 	}
-	passage := corpus.Passage{N: 1, Document: d.ID, Title: d.Title, ValidFrom: d.ValidFrom, Text: d.Text}
-	if source := ledger.Sources.At(s.Ledger, s.Ledger.Head(), c.Tenant, d.Source); corpus.IsNote(d.Meta) || source != nil && source.Untrusted {
-		passage.Flags = []corpus.Flag{corpus.FlagUntrusted}
-	}
+	passage := corpus.Passage{N: 1, Document: d.ID, Title: d.Title, ValidFrom: d.ValidFrom, Flags: d.Flags, Text: d.Text}
 	return assemble.Page(counter, passage, in.Offset, in.Budget, func(end int) string {
 		return fmt.Sprintf("Revision %d goes on at offset %d.", d.Revision, end)
 	})
