@@ -61,6 +61,16 @@ func TestEditionsOfOneName(t *testing.T) {
 	}
 }
 
+func TestNextYearsEditionWaitsForItsYear(t *testing.T) {
+	w := newWorld(t)
+	w.Put(dated("a", "Returns 2023", 2022, refund(14)), dated("b", "Returns 2024", 2023, refund(30)), dated("c", "Returns 2025", 2024, refund(60)))
+	for year, want := range map[int][]string{2024: {"b", "c"}, 2025: {"c"}} {
+		if got := slices.Sorted(slices.Values(ids(w.Ask("how long do I have to get a refund?", asOf(year))))); !slices.Equal(got, want) {
+			t.Errorf("as of %d: got %v, want %v", year, got, want)
+		}
+	}
+}
+
 func TestDoubtfulEditionsAreFlagged(t *testing.T) {
 	with := func(d corpus.Document, region string) corpus.Document {
 		d.Meta = map[string]string{"region": region}
@@ -71,12 +81,13 @@ func TestDoubtfulEditionsAreFlagged(t *testing.T) {
 		"untitled":       {dated("old", "", 2019, refund(14)), dated("new", "", 2026, refund(60))},
 		"another source": {from("drive", old), from("wiki", newer)},
 		"other metadata": {with(old, "eu"), with(newer, "us")},
+		"other folders":  {dated("shop/old.md", "Returns", 2019, refund(14)), dated("trade/new.md", "Returns", 2026, refund(60))},
 		"rewritten":      {old, dated("new", "Returns", 2026, "A full refund is given for goods returned unused up to 60 days after they are delivered; the shop pays postage.")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.Put(pair...)
-			w.ranks("refund for unused goods", "new old?")
+			w.ranks("refund for unused goods", pair[1].ID+" "+pair[0].ID+"?")
 		})
 	}
 }

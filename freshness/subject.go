@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +39,8 @@ var (
 	date    = regexp.MustCompile(`^(?:fy)?(?:(?:19|20)\d\d(?:[-./]\d{1,4}){0,2}|(?:\d\d?[-./]){1,2}(?:19|20)\d\d|(?:19|20)\d\d[01]\d[0-3]\d)$`)
 	version = regexp.MustCompile(`^(?:(?:v|rev)\.?\d+(?:\.\d+)?|\d+(?:st|nd|rd|th))$`) // three parts are a program's
 	dated   = regexp.MustCompile(`[-.](?:19|20)\d\d(?:[-.]\d\d){0,2}$`)                // as a file's name may end
+	year    = regexp.MustCompile(`\b(?:19|20)\d\d\b`)
+	filed   = regexp.MustCompile(`/|\.[A-Za-z]{2,8}$`)
 )
 
 // Name returns what the editions of a document with this title have in common:
@@ -49,7 +52,7 @@ var (
 func Name(title string) (name string, ok bool) {
 	var all, kept []string
 	previous := ""
-	for gap, word := range words(strings.TrimPrefix(strings.ToLower(title), "copy of ")) {
+	for gap, word := range words(strings.ReplaceAll(strings.ToLower(title), "copy of ", "")) {
 		all = append(all, word)
 		mark := calendar[word] || numbered[word] || marks[word]
 		if hasDigit(word) {
@@ -65,6 +68,23 @@ func Name(title string) (name string, ok bool) {
 		return name, hasDigit(name)
 	}
 	return cmp.Or(strings.Join(kept, " "), name), true
+}
+
+// Year returns the first year that a title names, or 0.
+func Year(title string) int {
+	n, _ := strconv.Atoi(year.FindString(title))
+	return n
+}
+
+// FiledApart reports whether two ids are paths that differ by more than an
+// edition's would, as linux/install.md and macos/install.md do. Words with
+// digits may be a system's own keys, and other ids say nothing at all.
+func FiledApart(a, b string) bool {
+	place := func(id string) []string {
+		name, _ := Name(strings.ReplaceAll(id, "/", " "))
+		return slices.DeleteFunc(strings.Fields(name), hasDigit)
+	}
+	return filed.MatchString(a) && filed.MatchString(b) && !slices.Equal(place(a), place(b))
 }
 
 // kind returns the word of a name that says what it is: the last, or the last

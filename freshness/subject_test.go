@@ -34,6 +34,22 @@ func TestName(t *testing.T) {
 	}
 }
 
+func TestFiledApart(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"linux/install.md", "macos/install.md"}:                 true,
+		{"leave-full-time.docx", "leave-part-time.docx"}:         true,
+		{"hr/2023/leave.pdf", "hr/2025/Leave_v2 FINAL.docx"}:     false,
+		{"hr/leave-2024.md", "hr/leave.md"}:                      false,
+		{"hr/leave.md", "hr/Copy of leave.md"}:                   false,
+		{"https://wiki/pages/4471", "https://wiki/pages/9f3a02"}: false,
+		{"qwxz", "plmk"}: false,
+	} {
+		if got := FiledApart(pair[0], pair[1]); got != want {
+			t.Errorf("FiledApart(%q) = %v", pair, got)
+		}
+	}
+}
+
 func TestResembles(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"Sensitive Data Removal Policy", "Private Information Removal Policy"}: true,

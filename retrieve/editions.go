@@ -100,9 +100,11 @@ func (s *shelf) judge(e *edition) {
 	}
 }
 
-// follows reports whether n may take e's place. Untrusted text never takes that of trusted.
+// follows reports whether n may take e's place. Untrusted text never takes that of
+// trusted, nor next year's edition that of this year's.
 func (s *shelf) follows(n, e *edition) bool {
-	return n.Revision.From > e.Revision.From && (!s.untrusted(n.Revision) || s.untrusted(e.Revision))
+	early := e.year != 0 && n.year > max(e.year, s.plan.Moment.AsOf.UTC().Year())
+	return n.Revision.From > e.Revision.From && !early && (!s.untrusted(n.Revision) || s.untrusted(e.Revision))
 }
 
 // split divides a line into the editions dated after e, and the rest.
@@ -193,7 +195,7 @@ func (s *shelf) relate(e, newer *edition) kinship {
 // sameKeeper reports whether two documents come from one place and writer, and
 // are filed alike. Otherwise one must not be able to hide the other.
 func sameKeeper(a, b *edition) bool {
-	return a.Revision.Source == b.Revision.Source && a.History.Owner == b.History.Owner &&
+	return a.Revision.Source == b.Revision.Source && a.History.Owner == b.History.Owner && !freshness.FiledApart(a.History.ID, b.History.ID) &&
 		maps.EqualFunc(a.Revision.Meta, b.Revision.Meta, func(x, y string) bool {
 			if x == y {
 				return true

@@ -49,6 +49,7 @@ type verdict struct {
 type title struct {
 	text, name string
 	ok         bool
+	year       int // that it names, or 0
 }
 
 // titleOf returns the title of c's revision, or else a heading that is over all of it.
@@ -62,6 +63,7 @@ func (s *shelf) titleOf(c index.Chunk, whole bool) title {
 			}
 		}
 		t.name, t.ok = freshness.Name(t.text)
+		t.year = freshness.Year(t.text)
 		return t
 	})
 }
