@@ -51,7 +51,7 @@ var (
 // kind, and ok is false.
 func Name(title string) (name string, ok bool) {
 	var all, kept []string
-	previous := ""
+	previous, qualifier := "", "" // a mark that is part of the name if a noun follows: 2nd floor, for new staff
 	for gap, word := range words(strings.ReplaceAll(strings.ToLower(title), "copy of ", "")) {
 		all = append(all, word)
 		mark := calendar[word] || numbered[word] || marks[word]
@@ -60,9 +60,15 @@ func Name(title string) (name string, ok bool) {
 			mark = counts || date.MatchString(word) || version.MatchString(word)
 			word = dated.ReplaceAllString(word, "")
 		}
-		if previous = word; !mark {
-			kept = append(kept, word)
+		if !mark && qualifier != "" && !prepositions[word] {
+			kept = append(kept, qualifier)
 		}
+		if qualifier = ""; !mark {
+			kept = append(kept, word)
+		} else if version.MatchString(word) && isDigit(word[0]) || marks[word] && prepositions[previous] {
+			qualifier = word
+		}
+		previous = word
 	}
 	if name = strings.Join(all, " "); records[kind(kept)] {
 		return name, hasDigit(name)
