@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/dossier/dossier/embed/bert"
 	"github.com/dossier/dossier/embed/hub"
@@ -140,27 +141,30 @@ func (l loader) admit(ctx context.Context) (e engine, p bert.Precision, err erro
 }
 
 // compiled returns the graph made from the weights, which is cached under key.
-func (f *files) compiled(ctx context.Context, cache hub.Cache, weights, key string, form bert.Form) (onnx.Graph, error) {
-	const dataFile = "model.data"
-	path, err := cache.Ensure(ctx, filepath.Join("graphs", key, "model.onnx"), func(w io.Writer) error {
+func (f *files) compiled(ctx context.Context, cache hub.Cache, weights, key string, form bert.Form) (_ onnx.Graph, err error) {
+	const modelFile, dataFile = "model.onnx", "model.data"
+	compile := sync.OnceValues(func() (map[string][]byte, error) {
 		file, err := os.ReadFile(weights)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		model, data, err := bert.Compile(f.config, file, form, dataFile)
-		if err != nil {
-			return fmt.Errorf("%s: %w", safetensors, err)
-		}
-		_, err = cache.Ensure(ctx, filepath.Join("graphs", key, dataFile), func(w io.Writer) error {
-			_, err := w.Write(data)
+		return map[string][]byte{modelFile: model, dataFile: data}, err
+	})
+	var path string
+	for _, name := range []string{dataFile, modelFile} {
+		path, err = cache.Ensure(ctx, filepath.Join("graphs", key, name), func(w io.Writer) error {
+			made, err := compile()
+			if err == nil {
+				_, err = w.Write(made[name])
+			}
 			return err
 		})
-		if err == nil {
-			_, err = w.Write(model)
+		if err != nil {
+			return onnx.Graph{}, fmt.Errorf("compiling %s: %w", safetensors, err)
 		}
-		return err
-	})
-	return onnx.Graph{Path: path, Inputs: form.Inputs(), Output: bert.Output}, err
+	}
+	return onnx.Graph{Path: path, Inputs: form.Inputs(), Output: bert.Output}, nil
 }
 
 // exported returns the graph that the model's publisher exported.

@@ -20,21 +20,46 @@ import (
 	"golang.org/x/term"
 )
 
-// A Cache is a folder of files that appear whole and never change.
+// A Cache is a folder of files that appear whole, and are replaced only if damaged.
 type Cache struct {
 	Dir      string
 	Progress io.Writer // for news of downloads; must not be nil
 }
 
 // Ensure returns the path of the named file, calling write to make it if it is
-// missing. Of several processes that want one file, one writes and the rest wait.
+// missing, or no longer has the digest that was noted beside it. A cache is copied
+// between machines, and damaged weights would still give vectors.
 func (c Cache) Ensure(ctx context.Context, name string, write func(io.Writer) error) (string, error) {
 	path := filepath.Join(c.Dir, name)
-	if exists(path) {
+	note := path + ".sha256"
+	whole := func(string) bool {
+		noted, _ := os.ReadFile(note) // a missing one matches nothing
+		sum, err := c.Digest(ctx, path)
+		return err == nil && sum == string(noted)
+	}
+	return c.ensure(ctx, name, whole, func(w io.Writer) error {
+		hash := sha256.New()
+		if err := write(io.MultiWriter(w, hash)); err != nil {
+			return err
+		}
+		return os.WriteFile(note, hex.AppendEncode(nil, hash.Sum(nil)), 0o644)
+	})
+}
+
+// ensure writes the named file unless it is whole. Of several processes that want
+// one file, one writes and the rest wait.
+func (c Cache) ensure(ctx context.Context, name string, whole func(path string) bool, write func(io.Writer) error) (_ string, err error) {
+	path := filepath.Join(c.Dir, name)
+	if whole(path) {
 		return path, nil
 	}
+	defer func() {
+		if err != nil && exists(path) { // not wrapped, or a file that the hub has lost would pass for an optional one
+			err = errors.New(path + " is damaged, and could not be replaced: " + err.Error())
+		}
+	}()
 	lock := flock.New(path + ".lock")
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	err = os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
 	}
@@ -44,7 +69,7 @@ func (c Cache) Ensure(ctx context.Context, name string, write func(io.Writer) er
 		return "", err
 	}
 	defer func() { _ = lock.Close() }()
-	if exists(path) {
+	if whole(path) {
 		return path, nil
 	}
 	part, err := os.Create(path + ".part")
@@ -67,9 +92,15 @@ func (c Cache) announce(what string, size int64) io.Writer {
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(200*time.Millisecond), progressbar.OptionClearOnFinish())
 }
 
+// written reports whether a file has anything in it.
+func written(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
+}
+
 // remember returns the short text stored under name, computing it the first time.
 func (c Cache) remember(ctx context.Context, name string, compute func() (string, error)) (string, error) {
-	path, err := c.Ensure(ctx, name, func(w io.Writer) error {
+	path, err := c.ensure(ctx, name, written, func(w io.Writer) error {
 		text, err := compute()
 		if err == nil {
 			_, err = io.WriteString(w, text)

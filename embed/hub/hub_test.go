@@ -134,6 +134,26 @@ func TestBadDownloadIsNotKept(t *testing.T) {
 	}
 }
 
+func TestADamagedFileIsFetchedAgain(t *testing.T) {
+	h, cache := serve(t)
+	damage := func(text string) {
+		t.Helper()
+		if got, err := get(t, cache, Pin{}, "weights"); err != nil || got != weights {
+			t.Fatalf("got %d bytes, %v", len(got), err)
+		}
+		if err := os.WriteFile(filepath.Join(cache.Dir, "models/acme/model", commit, "weights"), []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	damage(weights[:100])
+	damage("x" + weights[1:])
+	damage("")
+	h.Close()
+	if _, err := get(t, cache, Pin{}, "weights"); err == nil || !strings.Contains(err.Error(), "weights is damaged") {
+		t.Errorf("with no hub: %v", err)
+	}
+}
+
 func TestABusyHubIsAskedAgain(t *testing.T) {
 	h, cache := serve(t)
 	h.fault.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })))

@@ -41,7 +41,7 @@ func TestGPURuntimeIsCheckedAndThenFound(t *testing.T) {
 			if library, err := locate(t.Context(), cache, ""); err == nil {
 				t.Fatalf("without %s, %s is used", file, library)
 			}
-			if err := os.WriteFile(filepath.Join(cache.Dir, gpuDir, filepath.Base(file)), nil, 0o644); err != nil {
+			if _, err := cache.Ensure(t.Context(), filepath.Join(gpuDir, filepath.Base(file)), func(io.Writer) error { return nil }); err != nil {
 				t.Fatal(err)
 			}
 		}
