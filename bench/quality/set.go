@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,10 +56,11 @@ func Open(dir, split string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{dir: dir}
-	err = each(dir, "queries*.jsonl*", func(q Query) error {
+	s, relevant := &Set{dir: dir}, map[string]int{}
+	err = each(dir, "queries*.jsonl", func(q Query) error {
 		if q.gains = gains[q.ID]; q.gains != nil {
 			s.Queries = append(s.Queries, q)
+			maps.Copy(relevant, q.gains)
 			delete(gains, q.ID)
 		}
 		return nil
@@ -70,11 +72,15 @@ func Open(dir, split string) (*Set, error) {
 		return nil, corpus.InvalidRequest.Errorf("%s names a relevant document for none of the queries; its first column must hold their _id", judgements)
 	}
 
-	digest := sha256.New()
+	digest, answerable := sha256.New(), false
 	err = s.eachDocument(func(d document) error {
 		s.documents++
+		answerable = answerable || relevant[d.ID] > 0 && d.Text != ""
 		return json.NewEncoder(digest).Encode(d)
 	})
+	if err == nil && !answerable {
+		return nil, corpus.InvalidRequest.Errorf("no document that %s calls relevant has a text in the corpus; its second column must hold their _id", judgements)
+	}
 	s.source = fmt.Sprintf("bench-%.6x", digest.Sum(nil))
 	return s, err
 }
@@ -99,7 +105,7 @@ func (s *Set) Sample(n int) {
 }
 
 func (s *Set) eachDocument(visit func(document) error) error {
-	return each(s.dir, "corpus.jsonl*", func(d document) error {
+	return each(s.dir, "corpus.jsonl", func(d document) error {
 		switch {
 		case d.ID == "":
 			return corpus.InvalidRequest.Errorf("a document has no _id")
@@ -140,9 +146,16 @@ func readGains(path string) (map[string]map[string]int, error) {
 // byMark decodes UTF-8, or what a byte-order mark names.
 func byMark() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
-// each visits the records of the files in dir that match pattern.
+// each visits the records of the files in dir that match pattern, or that
+// are gzipped and have no such twin.
 func each[T any](dir, pattern string, visit func(T) error) error {
 	names, _ := fs.Glob(os.DirFS(dir), pattern) // the pattern is well formed
+	zipped, _ := fs.Glob(os.DirFS(dir), pattern+".gz")
+	for _, name := range zipped {
+		if !slices.Contains(names, strings.TrimSuffix(name, ".gz")) {
+			names = append(names, name)
+		}
+	}
 	if len(names) == 0 {
 		return corpus.InvalidRequest.Errorf("%s has no %s", dir, strings.ReplaceAll(pattern, "*", ""))
 	}

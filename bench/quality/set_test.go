@@ -33,6 +33,27 @@ func TestASetSavedOnWindows(t *testing.T) {
 	}
 }
 
+func TestASetIsReadOnceAndMustBeAnswerable(t *testing.T) {
+	queries, judgements := []byte(`{"_id": "q", "text": "a"}`), []byte("q\td\t1")
+	for _, documents := range []string{"", `{"_id": "doc-d", "text": "a"}`, `{"_id": "d", "title": "T", "contents": "a"}`} {
+		if _, err := setOf(t, []byte(documents), queries, judgements); corpus.CodeOf(err) != corpus.InvalidRequest {
+			t.Errorf("%s: got %v", documents, err)
+		}
+	}
+	s, err := setOf(t, []byte(`{"_id": "d", "text": "a"}`), queries, judgements)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, twin := range []string{"corpus.jsonl.bak", "corpus.jsonl.gz"} {
+		if err := os.Link(filepath.Join(s.dir, "corpus.jsonl"), filepath.Join(s.dir, twin)); err != nil {
+			t.Fatal(err)
+		}
+		if s, err := Open(s.dir, "test"); err != nil || s.documents != 1 {
+			t.Errorf("beside %s: %+v, %v", twin, s, err)
+		}
+	}
+}
+
 func FuzzSet(f *testing.F) {
 	f.Add([]byte(`{"_id": "d", "title": "T", "text": "a"}`), []byte(`{"_id": "q", "text": "a", "metadata": {"answers": ["a"]}}`), []byte("query-id\tcorpus-id\tscore\r\nq\td\t1\n"))
 	f.Fuzz(func(t *testing.T, documents, queries, judgements []byte) {

@@ -19,9 +19,9 @@ func Texts(dir string, n int, fits func(string) bool) (documents, queries []stri
 		}
 		return nil
 	}
-	err = each(dir, "corpus.jsonl*", func(d document) error { return add(&documents, d.Title+"\n"+d.Text) })
+	err = each(dir, "corpus.jsonl", func(d document) error { return add(&documents, d.Title+"\n"+d.Text) })
 	if err == nil || errors.Is(err, errEnough) {
-		err = each(dir, "queries*.jsonl*", func(q Query) error { return add(&queries, q.Text) })
+		err = each(dir, "queries*.jsonl", func(q Query) error { return add(&queries, q.Text) })
 	}
 	if errors.Is(err, errEnough) {
 		err = nil
