@@ -32,6 +32,7 @@ export function answersPage(fields) {
 
 async function find(fields) {
   const { person, document, from, to, after } = fields;
+  if (to && from > to) throw new Refusal("invalid_request", "the first day is after the last"); // the API's advice is for its own `to`
   const { manifests, next } = await get("manifests", {
     principal: principalOf(person), document, from: midnight(from, 0), to: midnight(to, 1), after, limit: 25,
   });
