@@ -83,13 +83,19 @@ type Refusal struct {
 	Detail *corpus.RefusedDetail `json:"detail,omitempty" doc:"Absent once erased."`
 }
 
-// Refusals returns a page of refusals, for an auditor.
+// Refusals returns a page of refusals, for an auditor. A message about a document
+// may quote its headings or fields, and has no label to say how secret they are.
 func (a *Auditor) Refusals(c corpus.Caller, s Search) (page []Refusal, next string, _ error) {
+	readsAll := len(c.Sources) == 0 && a.clearance(c) == corpus.Restricted
+	mayQuote := []corpus.Code{corpus.InvalidRequest, corpus.UnmatchedSection, corpus.UnreadableFile, corpus.TooLarge}
 	return list(a, c, corpus.KindRefusal, s, nil, nil, func(g *gist) (*Refusal, error) {
 		r := &Refusal{Stamp: stampOf(g.record)}
 		err := g.record.Body.Open(&r.Refused)
 		if err == nil && !g.record.Detail.Erased() {
 			err = g.record.Detail.Open(&r.Detail)
+		}
+		if r.Detail != nil && !readsAll && slices.Contains(mayQuote, r.Code) {
+			r.Detail.Message = "(withheld: it may quote any text, so it needs clearance restricted and every source)"
 		}
 		return r, err
 	})

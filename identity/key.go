@@ -78,7 +78,7 @@ func (r *KeyRequest) confine(c corpus.Caller, own *corpus.Key) error {
 		return forbidden("this key is capped at %s, and cannot make one that is cleared higher", c.Clearance)
 	case len(c.Sources) > 0 && !subset(r.Sources, c.Sources):
 		return forbidden("this key can give only its own sources, %q", c.Sources)
-	case len(c.Sources) > 0 && r.Principal != c.Principal && subset([]corpus.Scope{corpus.Read, corpus.Write}, r.Scopes):
+	case len(c.Sources) > 0 && (r.Tenant != c.Tenant || r.Principal != c.Principal) && subset([]corpus.Scope{corpus.Read, corpus.Write}, r.Scopes):
 		return forbidden("a key with sources cannot give another user both read and write, which together read beyond them")
 	case own.Expires != nil && r.Expires.After(*own.Expires):
 		return forbidden("this key expires at %s, and cannot make one that lasts longer", own.Expires.Format(time.RFC3339))

@@ -28,7 +28,9 @@ type Summary struct {
 
 // List returns up to limit of the documents that c may change, in order of id,
 // starting after the given one. An empty source means any. A document is listed
-// with its latest version, unless it has been deleted.
+// with its latest version, unless it has been deleted. One that was sent within
+// the key's clearance and raised by hand stays listed, so that a sync keeps its
+// copies restricted.
 func (w *Writer) List(c corpus.Caller, source, after string, limit int) []Summary {
 	now := w.Ledger.Now()
 	page := []Summary{}
@@ -42,7 +44,10 @@ func (w *Writer) List(c corpus.Caller, source, after string, limit int) []Summar
 		}
 		for r = range freshness.Scheduled(h, now) {
 		}
-		if r != nil && (source == "" || r.Source == source) && entitle.MayRevise(c, h.Owner, &lastGoverning(h, now.Now).Content) {
+		if r == nil || source != "" && r.Source != source || !entitle.MayRevise(c, h.Owner, &lastGoverning(h, now.Now).Content) {
+			continue
+		}
+		if l := labelsOf(r); entitle.ClearsAll(c, &l.access) || entitle.ClearsAll(c, &l.sent) {
 			page = append(page, summarize(h, r, now.Now))
 		}
 	}

@@ -50,7 +50,7 @@ func (s *Server) mountCustody() {
 
 	route(s, op{"list-erasures", "GET /erasures", overseer, "List the receipts of erasures"},
 		func(_ context.Context, c corpus.Caller, _ *struct{}) (ReceiptList, error) {
-			return ReceiptList{a.Receipts(c.Tenant)}, nil
+			return ReceiptList{a.Receipts(c.Tenant)}, mayOversee(c)
 		})
 
 	route(s, op{"place-hold", "POST /holds", admin, "Keep a document, or a user's records, from erasure and expiry"},
@@ -60,7 +60,7 @@ func (s *Server) mountCustody() {
 
 	route(s, op{"list-holds", "GET /holds", overseer, "List the legal holds in force"},
 		func(_ context.Context, c corpus.Caller, _ *struct{}) (HoldList, error) {
-			return HoldList{a.Holds(c.Tenant)}, nil
+			return HoldList{a.Holds(c.Tenant)}, mayOversee(c)
 		})
 
 	register(s, op{"release-hold", "DELETE /holds/{id}", admin, "Release a legal hold"},
@@ -87,6 +87,15 @@ func (s *Server) mountCustody() {
 
 	route(s, op{"confirm-restore", "POST /restore/confirm", needs(corpus.Operate), "Let a restored ledger serve"},
 		func(_ context.Context, c corpus.Caller, _ *struct{}) (*audit.Epoch, error) { return a.Confirm(c) })
+}
+
+// mayOversee refuses the lists of erasures and holds to a capped key, since they name
+// documents of every source and classification. Any auditor sees such names.
+func mayOversee(c corpus.Caller) error {
+	if c.Capped() && !c.May(corpus.Audit) {
+		return corpus.Forbidden.Errorf("listing erasures and holds needs scope audit, or a key with no cap on clearance or sources")
+	}
+	return nil
 }
 
 func (s *Server) backup(ctx context.Context, c corpus.Caller, _ *struct{}) (*huma.StreamResponse, error) {

@@ -82,6 +82,9 @@ func (s *Server) putSource(c corpus.Caller, name string, change SourceChange) er
 	if err := s.checkSource(c, name); err != nil {
 		return err
 	}
+	if !entitle.Clears(c, corpus.Restricted) {
+		return corpus.Forbidden.Errorf("a source's settings reach its text of every classification, and this key is capped at %s", c.Clearance)
+	}
 	return s.Ledger.Update(c.Principal, func(tx *ledger.Tx) error {
 		old := ledger.Sources.Get(tx, c.Tenant, name)
 		source := *cmp.Or(old, new(corpus.Source))
