@@ -20,8 +20,9 @@ func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 	answersFor := func(s corpus.Succession) bool {
 		return s.By == e.id && s.Withdrawn == 0 && (s.From == r.From || latest && (s.Entry < r.Entry || s.From > r.From))
 	}
+	listed := e.withNewIDs(ids)
 	for _, id := range e.history().Supersedes {
-		if old := e.of(id); !slices.Contains(ids, id) && slices.ContainsFunc(old.history().Successors, answersFor) {
+		if old := e.of(id); !listed[id] && slices.ContainsFunc(old.history().Successors, answersFor) {
 			if err := old.permit(); err != nil {
 				return err
 			}
@@ -49,6 +50,23 @@ func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 		}
 	}
 	return nil
+}
+
+// withNewIDs returns ids, and those that their documents have been renamed to. A list
+// that still has a former id must not bring that document back.
+func (e *edit) withNewIDs(ids []string) map[string]bool {
+	all := map[string]bool{}
+	for todo := slices.Clone(ids); len(todo) > 0; todo = todo[1:] {
+		if id := todo[0]; !all[id] {
+			all[id] = true
+			for _, r := range e.of(id).history().Renames {
+				if r.From == id {
+					todo = append(todo, r.To)
+				}
+			}
+		}
+	}
+	return all
 }
 
 // succeed records that the document is replaced, unless that closes a cycle.

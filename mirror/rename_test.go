@@ -3,6 +3,8 @@ package mirror_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -219,5 +221,29 @@ func TestAShallowCloneIsRefused(t *testing.T) {
 	w.must(exec.Command("git", "clone", "-q", "--depth=1", "file://"+w.dir, w.Paths[0]).Run())
 	if _, err := w.History(t.Context(), w.api()); !errors.Is(err, corpus.InvalidRequest) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestASupersededFileStaysSoWhenItIsArchived(t *testing.T) {
+	for _, git := range []bool{false, true} {
+		w := newWorld(t, "old.md", "ten days", "new.md", "---\nsupersedes: [old.md]\n---\ntwenty days")
+		run, commit := w.Sync, func(string) {}
+		if git {
+			run, commit = w.History, w.commit
+		}
+		commit("2020-01-01")
+		w.settles(run)
+		for i, move := range [][2]string{{"old.md", "past.md"}, {"new.md", "leave.md"}, {"past.md", "ancient.md"}} {
+			w.must(os.Rename(w.path(move[0]), w.path(move[1])))
+			commit(fmt.Sprint(2021+i, "-01-01"))
+			w.settles(run)
+			if got := w.Ask("ten days", servertest.NoFloor).Context; strings.Contains(got, "ten days") {
+				t.Errorf("after %q, with git %v, the context is %q", move, git, got)
+			}
+		}
+		w.write("leave.md", "---\nsupersedes: [ancient.md]\n---\ntwenty days", "old.md", "another matter")
+		commit("2025-01-01")
+		w.settles(run)
+		w.shows("ancient.md", "", "old.md", "another matter")
 	}
 }
