@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dossier/dossier/corpus"
+	"github.com/dossier/dossier/freshness"
 )
 
 // An Alias is an id, for as long as one document had it. A renamed document leaves
@@ -16,8 +17,11 @@ type Alias struct {
 	Before corpus.Seq `json:"before" doc:"The entry that renamed it."`
 }
 
-// always is an id for all time, which is what a Subject names.
-func always(id string) Alias { return Alias{ID: id, Before: math.MaxInt64} }
+// never is later than any entry.
+const never corpus.Seq = math.MaxInt64
+
+// always is an id for all time. A hold or a search takes in every document that has had it.
+func always(id string) Alias { return Alias{ID: id, Before: never} }
 
 func (n Alias) overlaps(other Alias) bool {
 	return n.ID == other.ID && max(n.After, other.After) < min(n.Before, other.Before)
@@ -109,7 +113,7 @@ func (a *Auditor) renames(tenant, id string) []corpus.Rename {
 // to the id that it has now or was erased under.
 func (a *Auditor) latest(h *corpus.History, entry corpus.Seq) *corpus.History {
 	i := slices.IndexFunc(h.Renames, func(r corpus.Rename) bool { return r.From == h.ID && r.Entry > entry })
-	if i < 0 || h.Erased != 0 {
+	if i < 0 {
 		return h
 	}
 	next := a.ledger.History(h.Tenant, h.Renames[i].To)
@@ -117,4 +121,26 @@ func (a *Auditor) latest(h *corpus.History, entry corpus.Seq) *corpus.History {
 		return h
 	}
 	return a.latest(next, h.Renames[i].Entry)
+}
+
+// earlier is the reverse: it returns the history that h's document had at a moment.
+func (a *Auditor) earlier(h *corpus.History, m corpus.Moment) *corpus.History {
+	for _, n := range a.lineage(h.Tenant, a.aliasBefore(h.Tenant, h.ID, never)) {
+		former := a.ledger.History(h.Tenant, n.ID)
+		if r := freshness.Today(former, m); r != nil && n.has(n.ID, r.Entry) {
+			return former
+		}
+	}
+	return corpus.NewHistory(h.Tenant, h.ID)
+}
+
+// standing returns the version that an entry recorded, as its document has it under
+// its present id. That is nil if it has been withdrawn or forgotten.
+func (a *Auditor) standing(entry corpus.Seq) (*corpus.History, *corpus.Revision) {
+	h, then := a.ledger.Revision(entry)
+	if then == nil || then.Withdrawn == 0 {
+		return h, then
+	}
+	h = a.latest(h, entry)
+	return h, h.Last(func(r *corpus.Revision) bool { return r.Withdrawn == 0 && r.Known() == then.Known() })
 }

@@ -95,6 +95,9 @@ func (a *Auditor) diff(then *corpus.Manifest, answer *retrieve.Answer) *Diff {
 			continue
 		}
 		h := a.ledger.History(then.Caller.Tenant, shown.Document)
+		if now := a.latest(h, shown.Entry); now.ID != h.ID {
+			d.Causes = append(d.Causes, fmt.Sprintf("document %q has been renamed to %q", h.ID, now.ID))
+		}
 		d.Changes = append(d.Changes, Change{shown.Document, change, a.explain(then, h), a.explain(today, h)})
 	}
 	if !d.Same && len(d.Causes)+len(d.Changes) == 0 {

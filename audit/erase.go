@@ -17,13 +17,14 @@ type Receipt struct {
 	ID     string `json:"id"`
 	Tenant string `json:"tenant"`
 	Subject
+	After     corpus.Seq `json:"after,omitempty" doc:"The id's entries up to this one are left: they are those of documents that were renamed."`
 	Former    []Alias    `json:"former_ids,omitempty" doc:"What the document had under these was erased with it."`
 	By        string     `json:"by"`
 	Ordered   time.Time  `json:"ordered"`
 	Entry     corpus.Seq `json:"entry" doc:"The ledger entry that ordered it."`
 	Upto      int64      `json:"last_record" doc:"A principal's later queries are not erased."`
 	Completed *time.Time `json:"completed,omitempty" doc:"When the last byte had left the data folder, or with Postgres its rows were deleted."`
-	Revisions int        `json:"revisions" doc:"How many the document had had."`
+	Revisions int        `json:"revisions" doc:"How many were erased, under all of its ids."`
 	Records   int        `json:"records" doc:"The manifests and refusals that lost their words."`
 	Bundles   []string   `json:"bundles,omitempty" doc:"Those whose indexes were rewritten."`
 	Stores    []Store    `json:"stores,omitempty" doc:"Each place that held it, if the data folder is not the only one."`
@@ -37,7 +38,7 @@ func (r *Receipt) aliases() []Alias {
 	if r.Document == "" {
 		return nil
 	}
-	return append([]Alias{always(r.Document)}, r.Former...)
+	return append([]Alias{{r.Document, r.After, never}}, r.Former...)
 }
 
 // covers reports whether r orders a record's detail removed.
@@ -92,22 +93,23 @@ func (a *Auditor) order(c corpus.Caller, s Subject) (*Receipt, error) {
 	r := &Receipt{Tenant: c.Tenant, Subject: s, By: c.Principal, Upto: a.ledger.LastRecord()}
 	h := a.ledger.History(c.Tenant, s.Document)
 	if s.Document != "" {
-		r.Former = a.lineage(c.Tenant, always(s.Document))[1:]
+		ids := a.lineage(c.Tenant, a.aliasBefore(c.Tenant, s.Document, never))
+		r.After, r.Former = ids[0].After, ids[1:]
 	}
-	if err := cmp.Or(a.unheld(r), a.unmoved(h)); err != nil {
+	if err := cmp.Or(a.unmoved(h), a.unheld(r)); err != nil {
 		return nil, err
 	}
 	return r, a.ledger.Update(c.Principal, func(tx *ledger.Tx) error {
-		if s.Document != "" {
-			if len(tx.History(c.Tenant, s.Document).Renames) != len(h.Renames) {
-				return corpus.Conflict.Errorf("%s was renamed meanwhile; ask again", s)
-			}
-			r.Revisions = tx.History(c.Tenant, s.Document).Written
-			tx.Erase(c.Tenant, s.Document)
+		if h != nil && len(tx.History(c.Tenant, h.ID).Renames) != len(h.Renames) {
+			return corpus.Conflict.Errorf("%s was renamed meanwhile; ask again", s)
 		}
-		for _, n := range r.Former {
+		for _, n := range r.aliases() {
 			before := tx.History(c.Tenant, n.ID).Forgotten
-			tx.Change(c.Tenant, n.ID, &ledger.Erase{After: n.After, Before: n.Before})
+			if n.Before == never {
+				tx.Erase(c.Tenant, n.ID, n.After)
+			} else {
+				tx.Change(c.Tenant, n.ID, &ledger.Erase{After: n.After, Before: n.Before})
+			}
 			r.Revisions += tx.History(c.Tenant, n.ID).Forgotten - before
 		}
 		r.ID, r.Entry, r.Ordered = nextID(tx), tx.Now().Seq+1, tx.Now().Now.UTC()
@@ -124,7 +126,9 @@ func (a *Auditor) unmoved(h *corpus.History) error {
 	}
 	var last corpus.Seq
 	for _, r := range h.Revisions {
-		last = max(last, r.Entry)
+		if !r.Ending() || r.Expired {
+			last = max(last, r.Entry)
+		}
 	}
 	if now := a.latest(h, last); now.ID != h.ID && now.Erased == 0 {
 		return corpus.Conflict.Errorf("document %.200q has been renamed to %.200q; erase that, which takes its former ids too", h.ID, now.ID)

@@ -63,7 +63,7 @@ func (a *Auditor) Explain(c corpus.Caller, id, document string) (*Explanation, e
 		return nil, errRequestErased(id)
 	}
 	sees, visible := a.ownerSight(c, m.Caller), *m
-	visible.Candidates = nil
+	h, visible.Candidates = a.earlier(h, m.Moment), nil
 	for _, candidate := range m.Candidates {
 		if h.Revision(candidate.Entry) == nil {
 			continue
@@ -74,7 +74,9 @@ func (a *Auditor) Explain(c corpus.Caller, id, document string) (*Explanation, e
 			visible.Candidates = append(visible.Candidates, candidate)
 		}
 	}
-	return a.explain(&visible, h), nil
+	e := a.explain(&visible, h)
+	e.Document = document
+	return e, nil
 }
 
 func errRequestErased(id string) error {

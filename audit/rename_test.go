@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dossier/dossier/audit"
 	"github.com/dossier/dossier/corpus"
@@ -61,13 +62,27 @@ func TestSearchAndErasureFollowADocumentThroughItsFormerIDs(t *testing.T) {
 		}
 		replays(w.User, earlier)
 		replays(w.User, later)
-		replays(w.User, w.Ask("laptops parking", lexical))
+		replays(w.User, w.Ask("laptops", lexical))
+		replays(w.User, w.Ask("parking", lexical))
 		intact(t, w.Dir)
 		w.Restart()
 	}
 	w.Put(doc("review", "Another document may have a former id."))
-	w.Refused(corpus.LegalHold, "POST /erasures", audit.Subject{Document: "draft"}) // which has the past of "parking"
+
+	// Erasing the id's third document leaves the past of its first.
+	if receipt := get[audit.Receipt](w.User, "POST /erasures", audit.Subject{Document: "draft"}); receipt.Revisions != 1 {
+		t.Errorf("receipt %+v", receipt)
+	}
+	w.Restart()
+	if kept, gone := replay(w.User, earlier), replay(w.User, later); kept.Outcome != audit.Exact || gone.Outcome != audit.Erased {
+		t.Errorf("replays = %+v and %+v", kept, gone)
+	}
 	w.Do("DELETE /holds/"+hold.ID, nil, nil)
+	w.Do("POST /erasures", audit.Subject{Document: "parking"}, nil)
+	if files := holding(t, w.Dir, []byte("Parking is"), []byte("Laptops are")); len(files) > 0 {
+		t.Errorf("traces in %v", files)
+	}
+	intact(t, w.Dir)
 }
 
 func TestAHoldFollowsADocumentThroughRenames(t *testing.T) {
@@ -85,9 +100,7 @@ func TestAHoldFollowsADocumentThroughRenames(t *testing.T) {
 		if got := get[audit.Expiry](w.User, "POST /retention/run", nil); got != (audit.Expiry{Held: 4}) {
 			t.Errorf("with %s held, expiry = %+v", held, got)
 		}
-		for _, id := range []string{"a", "b", "c"} {
-			w.Refused(corpus.LegalHold, "POST /erasures", audit.Subject{Document: id})
-		}
+		w.Refused(corpus.LegalHold, "POST /erasures", audit.Subject{Document: "c"})
 		w.Refused(corpus.LegalHold, "POST /erasures", audit.Subject{Principal: "user:admin"})
 		for _, reply := range replies {
 			replays(w.User, reply)
@@ -108,5 +121,61 @@ func TestNeitherRenamingNorDeletingClearsAnAuditor(t *testing.T) {
 		if err := dana.Try("POST /manifests/"+reply.Manifest+"/replay", nil, nil); corpus.CodeOf(err) != corpus.Forbidden {
 			t.Errorf("replay of %q, which is now restricted: %v", reply.Passages[0].Text, err)
 		}
+	}
+}
+
+func TestKnownAtLooksThroughRenames(t *testing.T) {
+	w := servertest.New(t)
+	var times []time.Time
+	successor := doc("rules", "Rules replace it.")
+	successor.Supersedes = []string{"a"}
+	for _, d := range []corpus.Document{doc("a", "Terms, one."), doc("a", "Terms, two."), successor, renamed("a", "b", "Terms, two."), renamed("b", "c", "Terms, two.")} {
+		w.Put(d)
+		times = append(times, w.Time())
+	}
+	for range 2 {
+		for i, want := range []string{"Terms, one.", "Terms, two.", "", "", ""} {
+			reply := w.Ask("terms", lexical, func(r *corpus.Request) { r.KnownAt, r.AsOf = &times[i], new(w.Time()) })
+			if got := reply.Passages; want == "" && len(got) > 0 || want != "" && (len(got) != 1 || got[0].Text != want || got[0].Document != "c") {
+				t.Errorf("as known after write %d, got %+v, want %q", i, got, want)
+			}
+			replays(w.User, reply)
+		}
+		w.Restart()
+	}
+}
+
+func TestNeitherRenamingNorDeletingPutsOffExpiry(t *testing.T) {
+	w := servertest.New(t)
+	w.Put(doc("a", "The draft."), doc("a", "The final."), doc("gone", "A sketch."), doc("gone", "A drawing."))
+	w.Advance(100 * day)
+	w.Put(renamed("a", "b", "The final."), renamed("b", "c", "The final."), corpus.Document{ID: "gone", Deleted: true})
+	w.Do("PUT /retention", server.Retention{Period: "90d"}, nil)
+	if got := get[audit.Expiry](w.User, "POST /retention/run", nil); got.Revisions != 4 {
+		t.Errorf("of a draft under three ids and a sketch, expiry = %+v", got)
+	}
+	replays(w.User, w.Ask("final"))
+	intact(t, w.Dir)
+}
+
+func TestAnAnswerIsAccountedForAfterARename(t *testing.T) {
+	w := servertest.New(t)
+	ann := w.Reader("ann")
+	w.Put(doc("a", "Terms of trade."), doc("b", "Parking is free."))
+	reply := ann.Ask("terms", lexical)
+	w.Put(renamed("a", "spare", "Terms of trade."), renamed("b", "a", "Parking is free."), renamed("spare", "b", "Terms of trade."))
+	for id, want := range map[string]audit.Stage{"b": audit.Stage(corpus.Kept), "a": audit.NotACandidate} {
+		if got := get[audit.Explanation](ann, "POST /manifests/%s/explain", server.ExplainRequest{Document: id}, reply.Manifest); got.Stage != want || got.Document != id {
+			t.Errorf("of %s, explain = %+v", id, got)
+		}
+	}
+	if got := get[audit.Diff](w.User, "POST /manifests/%s/diff", nil, reply.Manifest); !slices.Contains(got.Causes, `document "a" has been renamed to "b"`) {
+		t.Errorf("diff = %+v", got)
+	}
+	for _, shown := range []int{1, 0} {
+		if got := get[audit.Account](ann, "GET /manifests/%s", nil, reply.Manifest); len(got.Shown) != shown {
+			t.Errorf("its owner sees %+v, want %d passages", got.Shown, shown)
+		}
+		relabel(w, "b", corpus.Label{Allow: []string{"user:admin"}})
 	}
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -225,13 +226,21 @@ func (p *pass) expireRevisions(ctx context.Context) error {
 // expireHistory forgets the revisions that had for good stopped applying by then.
 // The last to have begun stays even if it has ended: it bears the labels.
 func (p *pass) expireHistory(tx *ledger.Tx, h *corpus.History, then corpus.Moment) {
-	standing := then
-	standing.Seq = tx.Now().Seq // one that has been retracted since replaces nothing
-	last, _ := freshness.Applies(h, standing)
-	bearer := slices.Index(h.Revisions, last)
+	// One that has been retracted since replaces nothing, so the bearer is
+	// sought among those that stood as long as each revision did.
+	bearers := map[corpus.Seq]int{}
+	replaced := func(i int, r *corpus.Revision) bool {
+		standing := then
+		standing.Seq = cmp.Or(r.Withdrawn, tx.Now().Seq+1) - 1
+		if _, ok := bearers[r.Withdrawn]; !ok {
+			last, _ := freshness.Applies(h, standing)
+			bearers[r.Withdrawn] = slices.Index(h.Revisions, last)
+		}
+		return i < bearers[r.Withdrawn] && r.Known() <= then.Seq
+	}
 	for i, r := range h.Revisions {
 		deleted := r.Withdrawn != 0 && r.Withdrawn <= then.Seq
-		if (deleted || i < bearer && r.Entry <= then.Seq) && !r.Ending() && !p.cited[r.Entry] && p.holdOn(p.lineageOf(h.ID, r.Entry)) == nil {
+		if !r.Ending() && (deleted || replaced(i, r)) && !p.cited[r.Entry] && p.holdOn(p.lineageOf(h.ID, r.Entry)) == nil {
 			tx.Change(h.Tenant, h.ID, ledger.ExpiryOf(r))
 			p.Revisions++
 		}

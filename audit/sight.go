@@ -20,8 +20,8 @@ func (a *Auditor) ownerSight(c, then corpus.Caller) sight {
 	now := a.ledger.Now()
 	rights := a.ownerRights(c, then, now)
 	return func(entry corpus.Seq, spans []corpus.Span) (bool, error) {
-		h, r := a.ledger.Revision(entry)
-		if r == nil || r.Withdrawn != 0 {
+		h, r := a.standing(entry)
+		if r == nil {
 			return false, nil
 		}
 		return a.retriever.Everywhere(h, r, spans, now, rights.Reads)

@@ -1,7 +1,9 @@
 package corpus
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -53,7 +55,7 @@ type Sequel struct {
 	Renames    []Rename     // to and from this id, in order of Entry
 	Forgotten  int          // how many revisions erasure and expiry have removed
 	Forgot     Seq          // the last entry to remove any
-	Erased     Seq          // the tombstone, if any; it leaves no revisions
+	Erased     Seq          // the tombstone, if any; it leaves only the past of documents that were renamed away
 }
 
 var noSequel Sequel
@@ -71,6 +73,16 @@ func (h *History) Revision(entry Seq) *Revision {
 		}
 	}
 	return nil
+}
+
+// Last returns the last version that passes, preferring one that stands. It is nil if none passes.
+func (h *History) Last(passes func(*Revision) bool) (last *Revision) {
+	for _, r := range slices.Backward(h.Revisions) {
+		if !r.Ending() && passes(r) && (last == nil || last.Withdrawn != 0 && r.Withdrawn == 0) {
+			last = r
+		}
+	}
+	return last
 }
 
 // Content is what a writer says of one revision, apart from its text and labels.
@@ -92,6 +104,7 @@ type Content struct {
 type Revision struct {
 	Content
 	Entry     Seq
+	Origin    Seq // if a rename brought it, its Entry under the document's first id
 	Number    int
 	Withdrawn Seq               // the undated deletion that withdrew it, if any
 	Access    []Stamped[Access] // in order; the first is from Entry
@@ -101,6 +114,9 @@ type Revision struct {
 
 // Ending reports whether r is a dated deletion rather than a version.
 func (r *Revision) Ending() bool { return r.Number == 0 }
+
+// Known returns the entry from which r has been on record, under any id.
+func (r *Revision) Known() Seq { return cmp.Or(r.Origin, r.Entry) }
 
 // ValidFrom returns the date that the writer gave, or nil.
 func (r *Revision) ValidFrom() *time.Time {
@@ -116,8 +132,12 @@ type Succession struct {
 	From      Time
 	Maker     string // the principal that declared it, or "" for an administrator
 	Entry     Seq
+	Origin    Seq // as a Revision's
 	Withdrawn Seq
 }
+
+// Known is as a Revision's.
+func (s Succession) Known() Seq { return cmp.Or(s.Origin, s.Entry) }
 
 // A Rename says that a document left one id for another.
 type Rename struct {

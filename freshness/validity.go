@@ -29,7 +29,7 @@ func Applies(h *corpus.History, m corpus.Moment) (*corpus.Revision, Standing) {
 	for i := len(h.Revisions) - 1; i >= 0; i-- {
 		r := h.Revisions[i]
 		switch {
-		case r.From > m.AsOf || r.Entry > m.Known || withdrawn(r.Withdrawn, m.Seq):
+		case r.From > m.AsOf || r.Entry > m.Seq || r.Known() > m.Known || withdrawn(r.Withdrawn, m.Seq):
 			continue
 		case r.Ending():
 			standing = Ended
@@ -65,7 +65,7 @@ func Scheduled(h *corpus.History, m corpus.Moment) iter.Seq[*corpus.Revision] {
 // superseded reports whether another document has replaced h at m.
 func superseded(h *corpus.History, m corpus.Moment) bool {
 	for _, s := range h.Successors {
-		if s.Entry <= m.Known && s.From <= m.AsOf && !withdrawn(s.Withdrawn, m.Known) {
+		if s.Entry <= m.Seq && s.Known() <= m.Known && s.From <= m.AsOf && !withdrawn(s.Withdrawn, m.Known) {
 			return true
 		}
 	}

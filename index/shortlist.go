@@ -100,8 +100,9 @@ func (s *Scope) propose(ctx context.Context, q vec.Query, keep int) ([]uint32, e
 }
 
 // doubted returns, in order, the rows of s that p does not vouch for: those of
-// documents that it may show at another entry than the gate's, and those that no
-// longer apply. It reports false if a scan of s would cost less than finding them.
+// documents that it may show at another entry than the gate's, those that no longer
+// apply, and those that a rename has brought since what the gate knows.
+// It reports false if a scan of s would cost less than finding them.
 func (s *Scope) doubted(p Proposal) (rows []uint32, ok bool) {
 	l, m := s.x.ledger, s.gate.Moment
 	behind := corpus.Moment{Seq: min(p.Confirmed, m.Seq), Now: m.Now}
@@ -132,7 +133,7 @@ func (s *Scope) doubted(p Proposal) (rows []uint32, ok bool) {
 		for _, part := range s.parts {
 			still := s.x.maskOf(part.segment, &today, digest)
 			for row := range part.mask.all() {
-				if !still.has(row) {
+				if !still.has(row) || m.Known < m.Seq && part.entries[part.runOf(row)] > m.Known {
 					rows = append(rows, part.base+row)
 				}
 			}

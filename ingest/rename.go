@@ -1,8 +1,6 @@
 package ingest
 
 import (
-	"slices"
-
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/ledger"
 )
@@ -41,7 +39,7 @@ func (e *edit) takeRevision(r *corpus.Revision, it *item, b *corpus.Bundle) erro
 		return nil
 	}
 	if r.Ending() {
-		e.change(&ledger.End{From: r.From, Expired: r.Expired})
+		e.change(&ledger.End{From: r.From, Expired: r.Expired, Origin: r.Known()})
 		return nil
 	}
 	text, err := e.tx.Text(r.Entry)
@@ -49,7 +47,7 @@ func (e *edit) takeRevision(r *corpus.Revision, it *item, b *corpus.Bundle) erro
 		return err
 	}
 	labels := labelsOf(r)
-	entry := e.change(&ledger.Revise{Content: r.Content, Access: labels.access, Sent: labels.sent})
+	entry := e.change(&ledger.Revise{Content: r.Content, Access: labels.access, Sent: labels.sent, Origin: r.Known()})
 	e.store(it.work(r.Number), e.history().Revision(entry), text, b)
 	return nil
 }
@@ -79,7 +77,7 @@ func (e *edit) takeLineage(old *edit) error {
 	}
 	for _, s := range old.history().Successors {
 		if s.Withdrawn == 0 && s.By != e.id {
-			if err := e.succeed(&ledger.Supersede{By: s.By, From: s.From, Maker: s.Maker}); err != nil {
+			if err := e.succeed(&ledger.Supersede{By: s.By, From: s.From, Maker: s.Maker, Origin: s.Known()}); err != nil {
 				return err
 			}
 		}
@@ -100,12 +98,7 @@ func (e *edit) original(it *item) (*corpus.Revision, error) {
 	if err := old.permit(); err != nil {
 		return nil, err
 	}
-	var twin *corpus.Revision
-	for _, r := range slices.Backward(old.history().Revisions) {
-		if !r.Ending() && r.Digest == it.content.Digest && (twin == nil || twin.Withdrawn != 0 && r.Withdrawn == 0) {
-			twin = r
-		}
-	}
+	twin := old.history().Last(func(r *corpus.Revision) bool { return r.Digest == it.content.Digest })
 	switch {
 	case twin == nil:
 		return nil, corpus.InvalidRequest.Errorf("copied_from is %.200q, which has never had this text", old.id)

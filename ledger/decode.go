@@ -31,6 +31,7 @@ type labelled struct {
 		Meta cbor.RawMessage `cbor:"meta"`
 	} `cbor:"content"`
 	Revision corpus.Seq      `cbor:"revision"`
+	Origin   corpus.Seq      `cbor:"origin"`
 	Access   cbor.RawMessage `cbor:"access"`
 	Sent     cbor.RawMessage `cbor:"sent"`
 }
@@ -86,7 +87,7 @@ func (d *decoder) revise(e *Entry) (effect, error) {
 		return nil, err
 	}
 	c := &d.body.Content
-	shared := common{e.Tenant, e.Actor, c.Source, c.Format, nil, c.To, c.Dated, access, sent}
+	shared := common{e.Tenant, e.Actor, c.Source, c.Format, nil, c.To, c.Dated, access, sent, d.body.Origin}
 	if len(c.Meta) > 0 {
 		shared.meta, err = d.metas.decode(c.Meta)
 	}
@@ -129,7 +130,7 @@ func (d *decoder) relabel(e *Entry) (effect, error) {
 // open decodes e into d.body, and returns its labels.
 func (d *decoder) open(e *Entry) (access, sent *corpus.Access, _ error) {
 	b := &d.body
-	b.Content.Content, b.Content.Meta, b.Access, b.Sent = corpus.Content{}, b.Content.Meta[:0], b.Access[:0], b.Sent[:0]
+	b.Origin, b.Content.Content, b.Content.Meta, b.Access, b.Sent = 0, corpus.Content{}, b.Content.Meta[:0], b.Access[:0], b.Sent[:0]
 	if err := e.Open(b); err != nil {
 		return nil, nil, err
 	}

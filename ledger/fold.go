@@ -94,6 +94,7 @@ type Revise struct {
 	Content corpus.Content `cbor:"content"`
 	Access  corpus.Access  `cbor:"access"`
 	Sent    corpus.Access  `cbor:"sent"`
+	Origin  corpus.Seq     `cbor:"origin,omitempty"`
 }
 
 func (*Revise) kind() string { return KindRevision }
@@ -112,13 +113,18 @@ func (p *packed) schedule(d *draft, e *Entry, doc *Document) {
 type End struct {
 	From    corpus.Time `cbor:"from"`
 	Expired bool        `cbor:"expired,omitempty"` // it stands for a version that expired under a former id
+	Origin  corpus.Seq  `cbor:"origin,omitempty"`
 }
 
 func (*End) kind() string { return "ending" }
 
 func (c *End) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
-	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: e.Seq, Expired: c.Expired})
+	insert(h, &corpus.Revision{Content: ending(c.From), Entry: e.Seq, Origin: c.Origin, Expired: c.Expired})
 	d.schedule(e, doc, c.From)
+}
+
+func ending(from corpus.Time) corpus.Content {
+	return corpus.Content{From: from, To: corpus.Forever, Dated: true}
 }
 
 // insert adds a revision, keeping the order of (From, Entry).
@@ -197,6 +203,7 @@ type Supersede struct {
 	From     corpus.Time `cbor:"from,omitempty"`
 	Maker    string      `cbor:"maker,omitempty"`
 	Withdraw bool        `cbor:"withdraw,omitempty"`
+	Origin   corpus.Seq  `cbor:"origin,omitempty"`
 }
 
 func (*Supersede) kind() string { return "succession" }
@@ -215,14 +222,14 @@ func (c *Supersede) fold(d *draft, e *Entry, doc *Document, h *corpus.History) {
 		return
 	}
 	by.Supersedes = append(by.Supersedes, h.ID)
-	old.Successors = append(old.Successors, corpus.Succession{By: c.By, From: c.From, Maker: c.Maker, Entry: e.Seq})
+	old.Successors = append(old.Successors, corpus.Succession{By: c.By, From: c.From, Maker: c.Maker, Entry: e.Seq, Origin: c.Origin})
 	d.schedule(e, doc, c.From)
 }
 
-// Erase is a tombstone. It removes the document from every moment, past ones too.
+// Erase removes a document from every moment, past ones too. The entries up to After
+// are those of others, which had the id and were renamed.
 //
-// With Before it is for a former id, and removes only the entries in (After, Before).
-// The id stays free for other documents.
+// It is a tombstone, unless this document too left the id, at Before. That stays free.
 type Erase struct {
 	After  corpus.Seq `cbor:"after,omitempty"`
 	Before corpus.Seq `cbor:"before,omitempty"`
@@ -234,7 +241,7 @@ func (c *Erase) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 	sequel := editSequel(h)
 	var kept []*corpus.Revision
 	for _, r := range h.Revisions {
-		if c.Before != 0 && (r.Entry < c.After || r.Entry > c.Before) {
+		if r.Entry < c.After || c.Before != 0 && r.Entry > c.Before {
 			kept = append(kept, r)
 		} else if !r.Ending() {
 			sequel.Forgotten++
@@ -251,11 +258,12 @@ type Expire struct {
 	Entries   []corpus.Seq `cbor:"entries"` // the revision's, then those that relabelled it
 	From      corpus.Time  `cbor:"from"`
 	Withdrawn corpus.Seq   `cbor:"withdrawn,omitempty"`
+	Origin    corpus.Seq   `cbor:"origin,omitempty"`
 }
 
 // ExpiryOf returns the change that forgets r.
 func ExpiryOf(r *corpus.Revision) *Expire {
-	c := &Expire{From: r.From, Withdrawn: r.Withdrawn}
+	c := &Expire{From: r.From, Withdrawn: r.Withdrawn, Origin: r.Origin}
 	for _, access := range r.Access {
 		c.Entries = append(c.Entries, access.Seq)
 	}
@@ -271,5 +279,5 @@ func (c *Expire) fold(_ *draft, e *Entry, _ *Document, h *corpus.History) {
 		sequel.Forgotten++
 		h.Revisions = slices.DeleteFunc(slices.Clone(h.Revisions), func(other *corpus.Revision) bool { return other == r })
 	}
-	insert(h, &corpus.Revision{Content: corpus.Content{From: c.From, To: corpus.Forever, Dated: true}, Entry: c.Entries[0], Withdrawn: c.Withdrawn, Expired: true})
+	insert(h, &corpus.Revision{Content: ending(c.From), Entry: c.Entries[0], Origin: c.Origin, Withdrawn: c.Withdrawn, Expired: true})
 }

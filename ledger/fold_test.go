@@ -47,7 +47,7 @@ func TestSharingChangesNoRevision(t *testing.T) {
 	for range 2 {
 		for i, h := range histories(l)[:n] {
 			r := h.Revisions[0]
-			if got := (&Revise{r.Content, *r.Access[0].Value, *r.Sent}); !reflect.DeepEqual(got, page(i)) || !reflect.DeepEqual(h.Sequel, new(corpus.Sequel)) {
+			if got := (&Revise{r.Content, *r.Access[0].Value, *r.Sent, r.Origin}); !reflect.DeepEqual(got, page(i)) || !reflect.DeepEqual(h.Sequel, new(corpus.Sequel)) {
 				t.Fatalf("page %d is %+v, with %+v", i, got, h.Sequel)
 			}
 			if !reflect.DeepEqual(l.History(fmt.Sprint("tenant", i%2), fmt.Sprint(i/2)), h) || r.Entry != corpus.Seq(i+1) {
@@ -121,7 +121,7 @@ func BenchmarkFold(b *testing.B) {
 			check(b, errors.Join(l.Update("user:w", func(tx *Tx) error {
 				for i := range documents {
 					id, access := fmt.Sprintf("wiki/page-%d.md", i), corpus.Access{Label: corpus.Label{Allow: []string{fmt.Sprint("group:", i%labels)}}}
-					tx.Change("default", id, &Revise{corpus.Content{Title: "About " + id, Source: "wiki", Format: "text", From: tx.now, To: corpus.Forever}, access, access})
+					tx.Change("default", id, &Revise{corpus.Content{Title: "About " + id, Source: "wiki", Format: "text", From: tx.now, To: corpus.Forever}, access, access, 0})
 				}
 				return nil
 			}), l.Close()))

@@ -30,7 +30,7 @@ func check(t testing.TB, err error) {
 func revise(tx *Tx, id, text string, from corpus.Time) corpus.Seq {
 	access := corpus.Access{Label: corpus.Label{Allow: []string{"group:staff"}}}
 	content := corpus.Content{Title: "About " + id, Source: "wiki", Digest: sha256.Sum256([]byte(text)), From: from, To: corpus.Forever}
-	entry := tx.Change("t", id, &Revise{content, access, access})
+	entry := tx.Change("t", id, &Revise{Content: content, Access: access, Sent: access})
 	tx.PutText(entry, text)
 	return entry
 }

@@ -22,6 +22,7 @@ type common struct {
 	to                    corpus.Time
 	dated                 bool
 	access, sent          *corpus.Access
+	origin                corpus.Seq
 }
 
 // unpacked is the room for a Revision and its first labels, as one object.
@@ -39,7 +40,7 @@ func (p *packed) unpack(u *unpacked, number int) *corpus.Revision {
 		r.Meta = *p.meta
 	}
 	u.access[0].Seq, u.access[0].Value = p.entry, p.access
-	r.Entry, r.Number, r.Access, r.Sent = p.entry, number, u.access[:], p.sent
+	r.Entry, r.Origin, r.Number, r.Access, r.Sent = p.entry, p.origin, number, u.access[:], p.sent
 	return r
 }
 

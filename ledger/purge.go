@@ -19,17 +19,12 @@ func fingerprint(c *corpus.Content) string {
 
 // Erase adds a document's tombstone. That knows it only by its id, so one that
 // has a source also leaves a fingerprint, by which a sync knows its file if renamed.
-func (tx *Tx) Erase(tenant, id string) {
-	var last *corpus.Revision
-	for _, r := range slices.Backward(tx.History(tenant, id).Revisions) {
-		if !r.Ending() && (last == nil || last.Withdrawn != 0 && r.Withdrawn == 0) {
-			last = r
-		}
-	}
+func (tx *Tx) Erase(tenant, id string, after corpus.Seq) {
+	last := tx.History(tenant, id).Last(func(r *corpus.Revision) bool { return r.Entry > after })
 	if last != nil && last.Source != "" {
 		fingerprints.Put(tx, tenant, fingerprint(&last.Content), &id)
 	}
-	tx.Change(tenant, id, &Erase{})
+	tx.Change(tenant, id, &Erase{After: after})
 }
 
 // WasErased reports whether c was the last version of a document that has been erased.
