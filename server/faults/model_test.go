@@ -17,13 +17,16 @@ type model struct {
 }
 
 type document struct {
-	id       string
-	first    corpus.Label // what its source keeps sending
-	labels   labels
-	versions []*version // in the order written
-	replaced *time.Time // from when the next document supersedes it
-	written  bool
-	erased   bool
+	id        string
+	first     corpus.Label // what its source keeps sending
+	labels    labels
+	versions  []*version // in the order written
+	replaced  *time.Time // from when the next document supersedes it
+	said      []string   // every sentence that it has had
+	contested bool       // it has been superseded, if only for a while
+	written   bool
+	erased    bool
+	held      *time.Time // once it is held, the time before which records may have expired already
 }
 
 type labels struct {
@@ -33,10 +36,10 @@ type labels struct {
 
 // A version has a marker in each of its two sections. A dated deletion has none.
 type version struct {
-	open, secret string
-	from         time.Time
-	to           *time.Time
-	labels       labels // the last that it had
+	open, secret   string
+	from, recorded time.Time
+	to             *time.Time
+	labels         labels // the last that it had
 }
 
 // at returns the last to have begun by t, of the versions that pass.
@@ -48,6 +51,9 @@ func (d *document) at(t time.Time, pass func(*version) bool) (last *version) {
 	}
 	return last
 }
+
+// keeps reports whether a hold keeps the records that showed d at t.
+func (d *document) keeps(t time.Time) bool { return d.held != nil && !t.Before(*d.held) }
 
 func hasText(v *version) bool { return v.open != "" }
 
@@ -73,10 +79,10 @@ func (m *model) passes(user string, l corpus.Label) bool {
 	return cleared && slices.ContainsFunc(l.Allow, named) && !slices.ContainsFunc(l.Deny, named)
 }
 
-// visible returns the markers that user may see, of the text that applied at t.
-func (m *model) visible(user string, t time.Time) (markers []string) {
+// visible returns the markers that user may see, of the text that applied at t as far as was known.
+func (m *model) visible(user string, t, known time.Time) (markers []string) {
 	for _, d := range m.documents {
-		v := d.at(t, func(*version) bool { return true })
+		v := d.at(t, func(v *version) bool { return !v.recorded.After(known) })
 		switch {
 		case v == nil || !hasText(v), v.to != nil && !v.to.After(t), d.replaced != nil && !d.replaced.After(t):
 		case m.passes(user, d.labels.whole) && m.passes(user, v.labels.whole):

@@ -45,9 +45,18 @@ type simulation struct {
 
 	serial    int
 	migration migrate.Status
-	answers   []retrieve.Reply
-	erasures  []string
+	answers   []answer
+	vacant    []string  // ids that renames have left
+	expired   time.Time // what was recorded before this may be gone
+	thinned   bool      // some text is
 	story     []string
+}
+
+// An answer is a reply, and the documents that it showed under whatever ids they had.
+type answer struct {
+	retrieve.Reply
+	at     time.Time
+	showed []*document
 }
 
 func TestSimulation(t *testing.T) {
@@ -56,7 +65,7 @@ func TestSimulation(t *testing.T) {
 			s := newSimulation(t, uint64(seed))
 			steps := []func(){
 				s.write, s.write, s.write, s.write, s.write, s.write, s.write, s.write, s.relabel, s.relabel, s.regroup, s.regroup,
-				s.delete, s.tick, s.tick, s.tick, s.migrate, s.replay, s.replay, s.disturb,
+				s.delete, s.tick, s.tick, s.tick, s.migrate, s.replay, s.replay, s.disturb, s.retain,
 			}
 			for range stepsPerSeed {
 				pick(s, steps...)()
@@ -152,7 +161,7 @@ func (s *simulation) sentence() (marker, text string) {
 func (s *simulation) write() {
 	i := s.IntN(len(s.documents))
 	d := s.documents[i]
-	v := &version{from: s.now, labels: d.labels}
+	v := &version{from: s.now, recorded: s.now, labels: d.labels}
 	var open, secret string
 	v.open, open = s.sentence()
 	v.secret, secret = s.sentence()
@@ -167,6 +176,10 @@ func (s *simulation) write() {
 		s.w.Refused(corpus.Conflict, "POST /documents", server.Batch{Documents: []corpus.Document{sent}})
 		return
 	}
+	if d.exists() && s.oneIn(4) {
+		s.rename(d)
+		sent.RenamedFrom, sent.ID = sent.ID, d.id
+	}
 	if s.oneIn(2) {
 		sent.ValidFrom = s.hours(-8, 5)
 		v.from = *sent.ValidFrom
@@ -178,7 +191,7 @@ func (s *simulation) write() {
 	if latest := !slices.ContainsFunc(d.versions, func(o *version) bool { return hasText(o) && o.from.After(v.from) }); i > 0 {
 		if old := s.documents[i-1]; s.oneIn(8) {
 			if sent.Supersedes = []string{old.id}; old.replaced == nil || v.from.Before(*old.replaced) {
-				old.replaced = &v.from
+				old.replaced, old.contested = &v.from, true
 			}
 		} else if latest && s.oneIn(2) {
 			sent.Supersedes, old.replaced = []string{}, nil
@@ -186,7 +199,20 @@ func (s *simulation) write() {
 	}
 	s.tell("write %q %s from %v to %v supersedes %#v", d.id, v.open, sent.ValidFrom, sent.ValidTo, sent.Supersedes)
 	s.w.Put(sent)
-	d.versions, d.written = append(d.versions, v), true
+	d.versions, d.written, d.said = append(d.versions, v), true, append(d.said, open, secret)
+}
+
+// rename gives d a new id, or one that it or another document has left.
+func (s *simulation) rename(d *document) {
+	former := d.id
+	if d.id = fmt.Sprintf("dir/moved %d.md", s.serial); len(s.vacant) > 0 && !s.oneIn(3) {
+		i := s.IntN(len(s.vacant))
+		d.id, s.vacant = s.vacant[i], slices.Delete(slices.Clone(s.vacant), i, i+1)
+	}
+	if !d.contested { // or whatever took the id would be superseded too
+		s.vacant = append(s.vacant, former)
+	}
+	s.tell("rename %q to %q", former, d.id)
 }
 
 func (s *simulation) delete() {
@@ -199,7 +225,7 @@ func (s *simulation) delete() {
 		d.versions = nil
 	} else {
 		sent.ValidFrom = s.hours(-4, 4)
-		d.versions = append(d.versions, &version{from: *sent.ValidFrom})
+		d.versions = append(d.versions, &version{from: *sent.ValidFrom, recorded: s.now})
 	}
 	s.tell("delete %q from %v", d.id, sent.ValidFrom)
 	s.w.Put(sent)
@@ -252,11 +278,8 @@ func (s *simulation) tick() {
 
 func (s *simulation) disturb() {
 	switch d := pick(s, s.documents...); {
-	case s.oneIn(4) && d.written:
-		s.tell("erase %q", d.id)
-		s.w.Do("POST /erasures", audit.Subject{Document: d.id}, nil)
-		d.erased, d.versions, s.erasures = true, nil, append(s.erasures, d.id)
-		s.addDocument()
+	case s.oneIn(3) && d.written:
+		s.erase(d)
 	case s.oneIn(3):
 		s.tell("flush")
 		live, _ := s.w.Bundles.Live()
@@ -307,7 +330,12 @@ func (s *simulation) ask() {
 		req.AsOf = s.hours(-10, 0)
 		at = *req.AsOf
 	}
-	visible := s.visible(user, at)
+	known := s.now
+	if s.oneIn(5) {
+		req.AsOf, req.KnownAt = &at, s.hours(-10, 0)
+		known = *req.KnownAt
+	}
+	visible := s.visible(user, at, known)
 	wanted := visible
 	switch s.IntN(4) {
 	case 0:
@@ -321,11 +349,19 @@ func (s *simulation) ask() {
 	}
 	var reply retrieve.Reply
 	s.keys[user].Do("POST /context", req, &reply)
-	s.answers = append(s.answers, reply)
-
-	shown := markers.FindAllString(reply.Context, -1)
+	a, shown := answer{Reply: reply, at: s.now}, markers.FindAllString(reply.Context, -1)
+	for _, d := range s.documents {
+		if slices.ContainsFunc(reply.Passages, func(p corpus.Passage) bool { return p.Document == d.id }) {
+			a.showed = append(a.showed, d)
+		}
+		if d.contested && req.KnownAt != nil { // the model has only today's supersessions
+			its := markers.FindAllString(strings.Join(d.said, " "), -1)
+			shown, visible = append(shown, its...), append(visible, its...)
+		}
+	}
+	s.answers = append(s.answers, a)
 	if !within(shown, visible) || !within(wanted, shown) {
-		s.t.Fatalf("%s asked for %q (%s, as of %v) and got %v; they may see %v, and must see %v", user, req.Query, req.Mode, req.AsOf, shown, visible, wanted)
+		s.t.Fatalf("%s asked for %q (%s, as of %v, known at %v) and got %v; they may see %v, and must see %v", user, req.Query, req.Mode, req.AsOf, req.KnownAt, shown, visible, wanted)
 	}
 	counter, err := assemble.Tokenizer("") // which its own tests hold to tiktoken
 	if err != nil || counter.Count(reply.Context) != reply.Tokens || reply.Tokens > req.Budget {
@@ -343,12 +379,15 @@ func (s *simulation) replay() {
 	}
 	old := pick(s, s.answers...)
 	want := audit.Replay{Outcome: audit.Exact, Context: old.Context}
-	if slices.ContainsFunc(old.Passages, func(p corpus.Passage) bool { return slices.Contains(s.erasures, p.Document) }) {
+	if slices.ContainsFunc(old.showed, func(d *document) bool { return d.erased }) {
 		want = audit.Replay{Outcome: audit.Erased}
 	}
 	var got audit.Replay
 	s.w.Do("POST /manifests/"+old.Manifest+"/replay", nil, &got)
-	rerunnable := len(s.erasures) == 0 && s.migration.State == ""
+	if got.Outcome == audit.Expired && old.at.Before(s.expired) && !slices.ContainsFunc(old.showed, func(d *document) bool { return d.keeps(old.at) }) {
+		return
+	}
+	rerunnable := !s.thinned && s.migration.State == ""
 	if got.Outcome != want.Outcome || got.Context != want.Context || got.Rerun == "differs" || rerunnable && got.Rerun != "same" {
 		s.t.Fatalf("replay of %s: %+v, want %+v", old.Manifest, got, want)
 	}
