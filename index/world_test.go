@@ -187,7 +187,11 @@ func (w *world) change(tx *ledger.Tx) {
 		for i := range sentences {
 			sentences[i] = w.sentence()
 		}
-		w.revise(tx, tenant, id, &ledger.Revise{Content: c, Access: w.access()}, sentences...)
+		revise := &ledger.Revise{Content: c, Access: w.access()}
+		if n < 20 { // as if a rename had brought it
+			revise.Origin = tx.Now().Seq / 2
+		}
+		w.revise(tx, tenant, id, revise, sentences...)
 	case n < 83 && len(h.Revisions) > 0:
 		if r := pick(w, h.Revisions); !r.Ending() {
 			tx.Change(tenant, id, &ledger.Relabel{Revision: r.Entry, Access: w.access()})
