@@ -1,13 +1,15 @@
 package ingest
 
 import (
+	"slices"
+
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/ledger"
 )
 
-// rename deletes the document's former self, and takes over its lineage. A new
-// document takes its history too, each version with its own labels. One that has a
-// history of its own keeps that, and rename returns the version whose labels it gets.
+// rename deletes the document's former self, and takes over its lineage. A document that is
+// new or has ended takes its history too, each version with its own labels. One that is in
+// use keeps its own, and rename returns the version whose labels it gets.
 func (e *edit) rename(it *item, b *corpus.Bundle) (*corpus.Revision, error) {
 	old := e.of(it.RenamedFrom)
 	past := old.history()
@@ -18,13 +20,17 @@ func (e *edit) rename(it *item, b *corpus.Bundle) (*corpus.Revision, error) {
 	if err := old.permit(); err != nil {
 		return nil, err
 	}
+	top := onTop(e.history(), corpus.Forever)
+	inUse := top != nil && (!top.Ending() || top.From > e.now()) && governing(e.history(), e.now()) != nil
 	old.change(&ledger.Delete{RenamedTo: e.id})
 	if err := e.takeLineage(old); err != nil {
 		return nil, err
 	}
-	if governing(e.history(), e.now()) != nil {
+	if inUse {
 		return e.stricter(former)
 	}
+	// What had the id meanwhile would cut into the history, and pass on its labels.
+	e.retract(past.Revisions[slices.IndexFunc(past.Revisions, stands)])
 	for _, r := range past.Revisions {
 		if err := e.takeRevision(r, it, b); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/dossier/dossier/client"
@@ -38,20 +40,22 @@ func (j *Job) History(ctx context.Context, c *client.Client) (Report, error) {
 // another of the same second covers: sent again, they would come out on top. It
 // also finds the former name that each document has on the server. Every write
 // carries that, so that none brings back a file erased under its former name.
-// Last, it finds copies of text whose labels were set by hand. Those go first, so
-// that the versions before them are never served without those labels.
+// Last, it finds moves from paths that are in use again, and copies of text whose
+// labels were set by hand. Those go first, so that no version is served without its labels.
 func (r *run) history(root *root) error {
 	// Without git or a repository there is no answer, and the reading says why.
 	if shallow, _ := exec.CommandContext(r.ctx, "git", "-C", root.given, "rev-parse", "--is-shallow-repository").Output(); string(shallow) == "true\n" {
 		return corpus.InvalidRequest.Errorf("%s is a shallow clone, which lacks deletions and true dates; run `git fetch --unshallow` in it, or use --sync", root.given)
 	}
 	stored, originals := map[string]bool{}, originals{}
+	moves := moves{map[string][]string{}, map[string]corpus.Document{}}
 	for s, err := range List(r.ctx, r.client, r.sourceOf(root)) {
 		if err != nil {
 			return err
 		}
 		stored[s.ID] = true
 		originals.add(s)
+		moves.add(s)
 	}
 	slot := func(d corpus.Document) uint64 { return r.hash(fmt.Sprint(d.ValidFrom.UnixMicro(), d.ID)) }
 	formers, top, last, total := map[string]string{}, map[uint64]int{}, map[string]int{}, 0
@@ -65,9 +69,10 @@ func (r *run) history(root *root) error {
 			if former := formers[d.ID]; d.RenamedFrom != "" && !stored[former] && (former == "" || stored[d.ID] || !r.wasErased(former)) {
 				formers[d.ID] = d.RenamedFrom
 			}
-			if d.CopiedFrom = originals.of(d); d.CopiedFrom != "" {
+			if d.CopiedFrom = cmp.Or(originals.of(d), r.displaced(d)); d.CopiedFrom != "" {
 				copies[total] = d
 			}
+			moves.see(d)
 		}
 	}
 
@@ -83,6 +88,11 @@ func (r *run) history(root *root) error {
 			d.RenamedFrom = formers[d.ID]
 		}
 		return r.send(parcel{d, path.Join(root.given, d.ID), !d.Deleted && !d.Latest})
+	}
+	for _, d := range moves.renames(stored, func(id string) bool { return last[id] > 0 }) {
+		if err := r.send(parcel{d, path.Join(root.given, d.ID), true}); err != nil {
+			return err
+		}
 	}
 	for _, n := range slices.Sorted(maps.Keys(copies)) {
 		if err := send(copies[n], n); err != nil {
@@ -115,15 +125,32 @@ func (r *run) history(root *root) error {
 	return nil
 }
 
-// wasErased asks by a dry run, since no listing has an erased id. If the server
-// cannot say, it stops the run.
+// lastCommit ends the id of a deleted file, once another has moved to its path.
+var lastCommit = regexp.MustCompile(`@[0-9a-f]{7}$`)
+
+// displaced returns the path of such a file, if this version of it was stored under that.
+func (r *run) displaced(d corpus.Document) string {
+	if d.CopiedFrom = lastCommit.ReplaceAllString(d.ID, ""); d.CopiedFrom == d.ID || d.Deleted || r.rehearse(d) == "" {
+		return ""
+	}
+	return d.CopiedFrom
+}
+
 func (r *run) wasErased(id string) bool {
+	return r.rehearse(corpus.Document{ID: id, Text: new(""), SkipErased: true}) == ingest.Erased
+}
+
+// rehearse asks what no listing says, of an erased or deleted id, by a dry run. The status
+// is "" if d is refused. If the server cannot say, it stops the run.
+func (r *run) rehearse(d corpus.Document) ingest.Status {
 	var written server.Written
-	err := r.call("/documents", server.Batch{DryRun: true, Documents: []corpus.Document{{ID: id, Text: new(""), SkipErased: true}}}, &written)
-	if err != nil && !slices.Contains(faults, corpus.CodeOf(err)) {
+	err := r.call("/documents", server.Batch{DryRun: true, Documents: []corpus.Document{d}}, &written)
+	if err == nil {
+		return written.Results[0].Status
+	} else if !slices.Contains(faults, corpus.CodeOf(err)) {
 		r.stop(err)
 	}
-	return err == nil && written.Results[0].Status == ingest.Erased
+	return ""
 }
 
 func (r *run) versions(root *root) iter.Seq2[corpus.Document, error] {

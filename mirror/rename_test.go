@@ -13,6 +13,7 @@ import (
 	"github.com/dossier/dossier/client"
 	"github.com/dossier/dossier/corpus"
 	"github.com/dossier/dossier/mirror"
+	"github.com/dossier/dossier/server"
 	"github.com/dossier/dossier/server/servertest"
 )
 
@@ -63,6 +64,21 @@ func TestASecretThatWasEditedOutStaysOut(t *testing.T) {
 			w.remove("a.md")
 			w.write("b.md", "ask for the password")
 			w.commit("2022-01-01")
+		},
+		"a rename to a deleted file's path": func(w *world) {
+			w.write("b.md", "soup")
+			w.commit("2021-03-01")
+			w.remove("b.md")
+			w.commit("2021-04-01")
+			w.settles(w.History)
+			w.must(os.Rename(w.path("a.md"), w.path("b.md")))
+			w.commit("2022-01-01")
+		},
+		"a rename that frees the path": func(w *world) {
+			w.must(os.Rename(w.path("a.md"), w.path("b.md")))
+			w.commit("2022-01-01")
+			w.write("a.md", "soup")
+			w.commit("2023-01-01")
 		},
 		"a new source": func(w *world) { w.Files.Base.Source, w.TakeOver = "moved", true },
 	} {
@@ -245,5 +261,29 @@ func TestASupersededFileStaysSoWhenItIsArchived(t *testing.T) {
 		commit("2025-01-01")
 		w.settles(run)
 		w.shows("ancient.md", "", "old.md", "another matter")
+	}
+}
+
+func TestLabelsOutlastAMoveToADeletedFilesPath(t *testing.T) {
+	admin := corpus.Label{Allow: []string{"user:admin"}}
+	for _, change := range []server.AccessChange{{Access: &admin}, {Sections: []corpus.Rule{{Heading: "Pay", Access: admin}}}} {
+		w := newWorld(t, "a.md", "# Pay\n\nsalaries are low")
+		w.commit("2020-01-01")
+		w.write("b.md", "soup")
+		w.commit("2021-01-01")
+		w.settles(w.History)
+		w.tighten("b.md")
+		w.remove("b.md")
+		w.commit("2022-01-01")
+		w.settles(w.History)
+		w.Do("PUT /documents/a.md/access", change, nil)
+		w.must(os.Rename(w.path("a.md"), w.path("b.md")))
+		w.commit("2023-01-01")
+		w.write("b.md", "# Pay\n\nsalaries are high")
+		w.commit("2024-01-01")
+		w.settles(w.History)
+		w.hides(2020, "low")
+		w.hides(2021, "soup")
+		w.hides(2024, "high")
 	}
 }
