@@ -225,7 +225,7 @@ func decodeVectors(body io.Reader, n int) (_ [][]float32, tokens int, _ error) {
 	var reply struct {
 		Data []struct {
 			Index     uint
-			Embedding []float32
+			Embedding []*float32 // null is how some servers write NaN
 		}
 		Usage struct {
 			Tokens int `json:"prompt_tokens"`
@@ -236,12 +236,16 @@ func decodeVectors(body io.Reader, n int) (_ [][]float32, tokens int, _ error) {
 	}
 	vectors := make([][]float32, n)
 	for _, item := range reply.Data {
-		if item.Index < uint(n) {
-			vectors[item.Index] = item.Embedding
+		if item.Index >= uint(n) || slices.Contains(item.Embedding, nil) {
+			continue
+		}
+		vectors[item.Index] = make([]float32, len(item.Embedding))
+		for i, x := range item.Embedding {
+			vectors[item.Index][i] = *x
 		}
 	}
 	if len(reply.Data) != n || slices.ContainsFunc(vectors, func(v []float32) bool { return len(v) == 0 }) {
-		return nil, 0, errors.New("the endpoint did not return one vector for each text")
+		return nil, 0, errors.New("the endpoint did not return one vector of numbers for each text")
 	}
 	return vectors, reply.Usage.Tokens, nil
 }

@@ -154,8 +154,8 @@ func TestEndpointFaults(t *testing.T) {
 		{401, 1, "wrong key: secret", "401"},
 		{503, 6, "", "503"},
 		{200, 1, "<html>", "not a list"},
-		{200, 1, `{"data": []}`, "one vector for each"},
-		{200, 1, `{"data": [{"index": 7, "embedding": [1]}]}`, "one vector for each"},
+		{200, 1, `{"data": []}`, "one vector of numbers"},
+		{200, 1, `{"data": [{"index": 7, "embedding": [1]}]}`, "one vector of numbers"},
 		{200, 1, `{"data": [{"index": 0, "embedding": [1]}]}`, "1 dimensions"},
 		{200, 1, `{"data": [{"index": 0, "embedding": ` + zeros + `}]}`, "zero"},
 	} {
