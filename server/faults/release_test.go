@@ -215,7 +215,11 @@ func recordRelease(t *testing.T) {
 	post("POST /documents", `{"documents": [{"id": "canteen", "deleted": true}, {"id": "parking", "deleted": true, "valid_from": "2026-01-01T00:00:00Z"},
 		{"id": "rota", "text": "Nights are on Fridays.", "valid_from": "2026-01-01T00:00:00Z", "latest": true}]}`, nil)
 	post("PUT /documents/rota/access", `{"access": {"allow": ["group:hr"], "classification": "public"}}`, nil)
-	post("POST /erasures", `{"document": "grievance"}`, nil)
+	post("POST /documents", `{"documents": [{"id": "complaint", "renamed_from": "grievance", "text": "A grievance about the night rota.", "source": "wiki"},
+		{"id": "lifts-draft", "text": "The lifts are serviced in May.", "access": {"allow": ["everyone"]}}]}`, nil)
+	ask(bob, `{"query": "when are the lifts serviced?", "budget": 200, "max_passages": 1}`)
+	post("POST /documents", `{"documents": [{"id": "lifts", "renamed_from": "lifts-draft", "text": "The lifts are serviced in June.", "access": {"allow": ["everyone"]}}]}`, nil)
+	post("POST /erasures", `{"document": "complaint"}`, nil)
 	post("POST /erasures", `{"principal": "user:cy"}`, nil)
 	post("POST /holds", `{"document": "leave", "reason": "a case"}`, nil)
 
@@ -236,7 +240,7 @@ func recordRelease(t *testing.T) {
 		}
 		r.Calls = append(r.Calls, call{Key: u.Key, Route: route, Reply: reply})
 	}
-	for _, path := range []string{"keys", "principals", "sources", "documents", "documents/leave/access", "manifests", "audit/refusals", "holds", "erasures", "retention"} {
+	for _, path := range []string{"keys", "principals", "sources", "documents", "documents/leave/access", "documents/lifts/access", "manifests", "manifests?document=lifts", "audit/refusals", "holds", "erasures", "retention"} {
 		keep(w.User, "GET /"+path)
 	}
 	keep(w.User, "GET /migrations/"+m.ID, "id", "state")
