@@ -214,7 +214,8 @@ func (w watcher) Close(node ast.Node, r mdtext.Reader, pc parser.Context) {
 	switch node := node.(type) {
 	case *ast.Heading:
 		line := w.lines(node.Pos(), opened)
-		if parent := node.Parent(); parent != nil && parent.Kind() == ast.KindDocument && !accident.Match(w.source[line.Start:line.End]) {
+		meant := opened == node.Pos() || !accident.Match(w.source[line.Start:line.End])
+		if parent := node.Parent(); parent != nil && parent.Kind() == ast.KindDocument && meant {
 			w.sections = append(w.sections, Section{Heading: headingText(w.source, node.Lines()), Level: node.Level, Line: line})
 		}
 	case *ast.FencedCodeBlock:
