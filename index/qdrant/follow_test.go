@@ -115,7 +115,7 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 func TestLedgersKeepApart(t *testing.T) {
 	copies := map[string]func(w *world, dir string){
 		"restored": func(w *world, dir string) {
-			backup, err := w.Auditor.Backup(w.T.Context(), corpus.Caller{Tenant: "default"})
+			backup, err := w.Auditor.Backup(w.T.Context(), corpus.Caller{Tenant: "default", Scopes: corpus.Scopes})
 			w.must(err)
 			defer backup.Close()
 			var archive bytes.Buffer
