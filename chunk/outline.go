@@ -213,9 +213,10 @@ func (w watcher) Close(node ast.Node, r mdtext.Reader, pc parser.Context) {
 	w.BlockParser.Close(node, r, pc)
 	switch node := node.(type) {
 	case *ast.Heading:
-		line := w.lines(node.Pos(), opened)
-		meant := opened == node.Pos() || !accident.Match(w.source[line.Start:line.End])
-		if parent := node.Parent(); parent != nil && parent.Kind() == ast.KindDocument && meant {
+		if parent := node.Parent(); parent == nil || parent.Kind() != ast.KindDocument {
+			return // and after a tab, its position may lie beyond the text
+		}
+		if line := w.lines(node.Pos(), opened); opened == node.Pos() || !accident.Match(w.source[line.Start:line.End]) {
 			w.sections = append(w.sections, Section{Heading: headingText(w.source, node.Lines()), Level: node.Level, Line: line})
 		}
 	case *ast.FencedCodeBlock:
