@@ -56,12 +56,12 @@ func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 // that still has a former id must not bring that document back.
 func (e *edit) withNewIDs(ids []string) map[string]bool {
 	all := map[string]bool{}
-	for todo := slices.Clone(ids); len(todo) > 0; todo = todo[1:] {
-		if id := todo[0]; !all[id] {
+	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
+		if id := queue[0]; !all[id] {
 			all[id] = true
 			for _, r := range e.of(id).history().Renames {
 				if r.From == id {
-					todo = append(todo, r.To)
+					queue = append(queue, r.To)
 				}
 			}
 		}
@@ -82,13 +82,13 @@ func (e *edit) succeed(s *ledger.Supersede) error {
 // leadsTo reports whether the document is id, or supersedes it through any others.
 func (e *edit) leadsTo(id string) bool {
 	seen := map[string]bool{}
-	for todo := []string{e.id}; len(todo) > 0; todo = todo[1:] {
-		if todo[0] == id {
+	for queue := []string{e.id}; len(queue) > 0; queue = queue[1:] {
+		if queue[0] == id {
 			return true
 		}
-		if !seen[todo[0]] {
-			seen[todo[0]] = true
-			todo = append(todo, e.of(todo[0]).history().Supersedes...)
+		if !seen[queue[0]] {
+			seen[queue[0]] = true
+			queue = append(queue, e.of(queue[0]).history().Supersedes...)
 		}
 	}
 	return false
