@@ -55,15 +55,22 @@ func (e *edit) supersede(r *corpus.Revision, ids []string, fresh bool) error {
 // withNewIDs returns ids, and those that their documents have been renamed to. A list
 // that still has a former id must not bring that document back.
 func (e *edit) withNewIDs(ids []string) map[string]bool {
+	return reach(ids, func(id string) (next []string) {
+		for _, r := range e.of(id).history().Renames {
+			if r.From == id {
+				next = append(next, r.To)
+			}
+		}
+		return next
+	})
+}
+
+// reach returns ids, and all that next leads to from them.
+func reach(ids []string, next func(id string) []string) map[string]bool {
 	all := map[string]bool{}
 	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
 		if id := queue[0]; !all[id] {
-			all[id] = true
-			for _, r := range e.of(id).history().Renames {
-				if r.From == id {
-					queue = append(queue, r.To)
-				}
-			}
+			all[id], queue = true, append(queue, next(id)...)
 		}
 	}
 	return all
@@ -81,17 +88,7 @@ func (e *edit) succeed(s *ledger.Supersede) error {
 
 // leadsTo reports whether the document is id, or supersedes it through any others.
 func (e *edit) leadsTo(id string) bool {
-	seen := map[string]bool{}
-	for queue := []string{e.id}; len(queue) > 0; queue = queue[1:] {
-		if queue[0] == id {
-			return true
-		}
-		if !seen[queue[0]] {
-			seen[queue[0]] = true
-			queue = append(queue, e.of(queue[0]).history().Supersedes...)
-		}
-	}
-	return false
+	return reach([]string{e.id}, func(id string) []string { return e.of(id).history().Supersedes })[id]
 }
 
 // reschedule moves the start of the successions that the document was to begin at from.
