@@ -19,7 +19,7 @@ type Directory func(name string) *corpus.Principal
 type Rights struct {
 	Tenant    string       `json:"tenant"`
 	Names     []string     `json:"names" doc:"The label entries that the caller matches, sorted."`
-	Dormant   []string     `json:"dormant,omitempty" doc:"Groups that match only deny lists: those held through a disabled one, so that disabling never widens access."`
+	Dormant   []string     `json:"dormant,omitempty" doc:"Groups that match only deny lists: those held through a disabled one, so that disabling never widens access, and 'any group' for a caller whose groups are not all known."`
 	Clearance corpus.Level `json:"clearance"`
 	Sources   []string     `json:"sources,omitempty" doc:"If any, the only sources readable."`
 }
